@@ -1,0 +1,1 @@
+"""May this stack of pull requests land, on every GPU we ship for?"""
