@@ -1,0 +1,56 @@
+"""The fields that train reads from a forge's JSON. GitHub and Gitea agree on them, except where noted."""
+
+from pydantic import AliasChoices, AliasPath, BaseModel, Field
+
+
+class Account(BaseModel):
+    login: str
+
+
+class Viewer(BaseModel):
+    login: str = Field(validation_alias=AliasPath("data", "viewer", "login"))
+
+
+class Repository(BaseModel):
+    id: int
+
+
+class Branch(BaseModel):
+    ref: str
+    sha: str
+    label: str | None
+    repo: Repository | None
+
+
+class Label(BaseModel):
+    name: str
+
+
+class PullRequest(BaseModel):
+    number: int
+    title: str
+    user: Account | None
+    head: Branch
+    base: Branch
+    labels: list[Label] | None
+    draft: bool = False
+
+    @property
+    def is_own_branch(self) -> bool:
+        # Anyone who can read a Gitea repository can push an AGit PR. It names that repository as its head's, but
+        # has no branch there.
+        has_branch = bool(self.head.label) and not self.head.ref.startswith("refs/pull/")
+        return has_branch and self.head.repo is not None and self.head.repo == self.base.repo
+
+
+class Comment(BaseModel):
+    id: int
+    user: Account | None
+    body: str = ""
+
+
+class Status(BaseModel):
+    id: int
+    context: str
+    state: str = Field(validation_alias=AliasChoices("state", "status"))  # Gitea says `status`
+    description: str | None
