@@ -1,0 +1,1 @@
+"""train's own client for BFCL's single-turn samples."""

@@ -1,0 +1,76 @@
+"""One request to an OpenAI-compatible chat server."""
+
+import http.client
+import json
+from contextlib import closing
+from typing import Any, NamedTuple
+from urllib.parse import urlsplit
+
+MAX_REPLY_BYTES = 16 << 20
+
+
+class ChatError(Exception):
+    """The server gave no usable reply. The message is one line."""
+
+
+class Call(NamedTuple):
+    name: str
+    arguments: str  # JSON as the model wrote it, so it may not parse
+
+
+class Reply(NamedTuple):
+    text: str
+    reasoning: str
+    calls: list[Call]
+
+
+def complete(url: str, body: dict[str, Any], timeout: float) -> Reply:
+    """Post `body` to the server at `url`. http.client follows no redirect and knows no proxy."""
+    address = urlsplit(url.rstrip("/") + "/v1/chat/completions")
+    connect = http.client.HTTPSConnection if address.scheme == "https" else http.client.HTTPConnection
+    try:
+        with closing(connect(address.netloc, timeout=timeout)) as connection:
+            connection.request("POST", address.path, json.dumps(body).encode(), {"Content-Type": "application/json"})
+            with connection.getresponse() as response:
+                payload = response.read(MAX_REPLY_BYTES + 1)
+    except TimeoutError as error:
+        raise ChatError(f"the server did not answer within {timeout:g} s") from error
+    except (OSError, http.client.HTTPException) as error:
+        raise ChatError(f"the request failed: {error!r}") from error
+    if response.status != 200:
+        raise ChatError(f"the server answered HTTP {response.status}: {_excerpt(payload)}")
+    if len(payload) > MAX_REPLY_BYTES:
+        raise ChatError(f"the server's reply is over {MAX_REPLY_BYTES >> 20} MiB")
+    try:
+        return _reply(json.loads(payload)["choices"][0])
+    except (ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
+        raise ChatError(f"the server's reply is not a chat completion: {_excerpt(payload)}") from error
+
+
+def parse_call(function: dict[str, Any]) -> Call:
+    """Read `{name, arguments}`; some servers send the arguments as an object."""
+    arguments = function["arguments"]
+    return Call(_text(function["name"]), arguments if isinstance(arguments, str) else json.dumps(arguments))
+
+
+def _reply(choice: dict[str, Any]) -> Reply:
+    if choice.get("finish_reason") in ("error", "abort"):
+        raise ChatError(f"the server gave up on the request (finish_reason: {choice['finish_reason']})")
+    message = choice["message"]
+    if not message.keys() & {"role", "content", "tool_calls"}:
+        raise ValueError("an empty message")
+    return Reply(
+        text=_text(message.get("content")),
+        reasoning=_text(message.get("reasoning_content") or message.get("reasoning")),
+        calls=[parse_call(call["function"]) for call in message.get("tool_calls") or []],
+    )
+
+
+def _text(value: object) -> str:
+    if not isinstance(value, str | None):
+        raise TypeError(f"expected text, not {type(value).__name__}")
+    return value or ""
+
+
+def _excerpt(payload: bytes) -> str:
+    return " ".join(payload[:300].decode(errors="replace").split()) or "(empty)"
