@@ -1,0 +1,3 @@
+// A stand-in for AMD's header.
+#pragma once
+#include "../../device.h"

@@ -1,0 +1,1 @@
+"""`train demo` and the example project that it plays on."""
