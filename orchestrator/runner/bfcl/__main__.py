@@ -8,6 +8,7 @@ from pathlib import Path
 from orchestrator.runner.bfcl.archive import unpack
 from orchestrator.runner.bfcl.client import Server, measure
 from orchestrator.runner.chat import ChatError
+from orchestrator.runner.files import write_json
 
 
 def main() -> None:
@@ -33,9 +34,7 @@ def main() -> None:
             result = measure(bundle, server, journal, reference, options.fast)
         except ChatError as error:
             sys.exit(str(error))
-    partial = result_file.with_suffix(".partial")
-    partial.write_text(json.dumps(result), encoding="utf-8")
-    partial.replace(result_file)
+    write_json(result_file, result)
 
 
 if __name__ == "__main__":

@@ -1,0 +1,155 @@
+"""The box's client, over made-up rows and a stand-in checker. tests/heavy/test_bfcl_data.py has the real ones."""
+
+import json
+import subprocess
+import sys
+from hashlib import sha256
+from pathlib import Path
+from typing import NamedTuple
+
+import pytest
+
+from orchestrator.bfcl.draw import Draw, counts, size
+from orchestrator.runner.bfcl.archive import Bundle, Row, pack
+from orchestrator.runner.bfcl.checker import AST_CHECKER, ENUMS, Checker, Modules
+from orchestrator.runner.bfcl.subsets import HALLUCINATION
+from orchestrator.runner.chat import Call, Reply
+from orchestrator.runner.paired import identical_needed
+from tests.test_chat import completion, scripted_server
+
+STAND_IN_CHECKER = {
+    ENUMS: b"Language = dict.fromkeys(['PYTHON', 'JAVA', 'JAVASCRIPT'])",
+    AST_CHECKER: b"def ast_checker(functions, calls, accepted, *_): return {'valid': calls == accepted}",
+}
+SHORT = Draw(10, 1, 1, 0)
+SHORT_SIZE = size(SHORT)
+NEEDED = identical_needed(SHORT_SIZE)
+
+
+class Run(NamedTuple):
+    process: subprocess.CompletedProcess
+    result: dict | None
+    answers: list[dict]
+
+
+def made_up_row(subset, number):
+    key = f"{subset}_{number}"
+    messages = [{"role": "user", "content": key}]
+    tools = [{"type": "function", "function": {"name": "echo"}}]
+    return Row(id=key, subset=subset, messages=messages, tools=tools, functions=[], accepted=[{"echo": {"id": key}}])
+
+
+def made_up_bundle(draw):
+    rows = [made_up_row(subset, number) for subset, drawn in counts(draw).items() for number in range(drawn)]
+    return pack(Bundle(rows, STAND_IN_CHECKER))
+
+
+def run_client(folder, bundle, url, reference=None, fast=False, python=sys.executable, max_tokens=64):
+    (folder / "bundle.zip").write_bytes(bundle)
+    out = folder / "out"
+    command = [python, "-m", "orchestrator.runner.bfcl", "--bundle", folder / "bundle.zip", "--url", url]
+    command += ["--model", "m", "--out", out, "--max-tokens", str(max_tokens), "--request-timeout", "120"]
+    if reference is not None:
+        (folder / "reference.json").write_text(json.dumps(reference))
+        command += ["--reference", folder / "reference.json"]
+    process = subprocess.run(command + ["--fast"] * fast, cwd=Path(__file__).parents[1], capture_output=True, text=True)
+    result = json.loads((out / "result.json").read_text()) if (out / "result.json").exists() else None
+    return Run(process, result, [json.loads(line) for line in (out / "answers.jsonl").read_text().splitlines()])
+
+
+def run_model(folder, model, draw=SHORT, **options):
+    with scripted_server(model) as url:
+        return run_client(folder, made_up_bundle(draw), url, **options)
+
+
+def asked(request):
+    return request["messages"][0]["content"]
+
+
+def perfect(request, **message):
+    calls = [] if asked(request).rpartition("_")[0] in HALLUCINATION else [("echo", {"id": asked(request)})]
+    return completion(*calls, **message)
+
+
+def never_calls(_):
+    return completion(content="I cannot help with that.")
+
+
+@pytest.fixture(scope="module")
+def reference(tmp_path_factory):
+    return run_model(tmp_path_factory.mktemp("reference"), perfect).result["samples"]
+
+
+def test_a_whole_run_of_a_model_that_never_calls(tmp_path):
+    process, result, answers = run_model(tmp_path, never_calls, Draw())
+    assert process.returncode == 0
+    assert result["metrics"] == {"overall_accuracy": 11.26, "normalized_single_turn_score": 33.33, "samples": 995}
+    assert (result["total"], result["stopped"]) == (995, None)
+    assert (result["subsets"]["irrelevance"], result["subsets"]["parallel"]) == (100, 0)
+    assert process.stderr.splitlines() == [f"{each['subset']} · {n}/995" for n, each in enumerate(answers, 1)]
+    assert {each["id"]: each["right"] for each in answers} == {k: s["right"] for k, s in result["samples"].items()}
+    assert list(result["samples"]) == sorted(result["samples"], key=lambda key: sha256(key.encode()).digest())
+    assert answers[0]["text"] == "I cannot help with that."
+
+
+def test_requests_are_greedy_and_offer_the_tools(tmp_path):
+    requests = []
+    run_model(tmp_path, lambda request: requests.append(request) or perfect(request), Draw(0, 0, 0, 0))
+    row = made_up_row(*asked(requests[0]).rsplit("_", 1))
+    settings = {"model": "m", "temperature": 0, "seed": 42, "max_tokens": 64, "tool_choice": "auto"}
+    assert requests[0] == {"messages": row["messages"], "tools": row["tools"], **settings}
+
+
+def test_a_failed_request_leaves_no_result_not_even_an_earlier_one(tmp_path):
+    assert run_model(tmp_path, perfect).result
+    process, result, answers = run_model(
+        tmp_path, lambda request: (503, b"busy") if asked(request) == "irrelevance_0" else perfect(request)
+    )
+    assert (process.returncode, result) == (1, None)
+    assert process.stderr.splitlines()[len(answers) :] == ["sample irrelevance_0: the server answered HTTP 503: busy"]
+    assert "irrelevance_0" not in {each["id"] for each in answers}
+
+
+def test_a_collapse_stops_at_the_eleventh_loss(tmp_path, reference):
+    process, result, answers = run_model(tmp_path, never_calls, reference=reference)
+    assert (process.returncode, result["stopped"], result["total"]) == (0, "regression", SHORT_SIZE)
+    assert result["metrics"] == {"samples": len(answers)}
+    assert sum(not each["right"] for each in answers) == 11
+
+
+def test_identical_answers_stop_only_a_fast_run(tmp_path, reference):
+    fast = run_model(tmp_path, perfect, reference=reference, fast=True).result
+    assert (fast["stopped"], fast["metrics"]) == ("identical", {"samples": NEEDED})
+    assert run_model(tmp_path, perfect, reference=reference).result["metrics"]["samples"] == SHORT_SIZE
+
+
+@pytest.mark.parametrize("change", [{"content": "Sure."}, {"reasoning_content": "Hm."}])
+def test_fast_runs_on_after_one_changed_answer_even_a_right_one(tmp_path, reference, change):
+    last_needed = list(reference)[NEEDED - 1]
+
+    def model(request):
+        return perfect(request, **change) if asked(request) == last_needed else perfect(request)
+
+    result = run_model(tmp_path, model, reference=reference, fast=True).result
+    assert (result["stopped"], result["metrics"]["overall_accuracy"]) == (None, 100)
+
+
+def test_fast_runs_on_without_a_reference_for_every_answer(tmp_path, reference):
+    assert run_model(tmp_path, perfect, fast=True).result["stopped"] is None
+    assert (
+        run_model(tmp_path, perfect, reference=dict(list(reference.items())[1:]), fast=True).result["stopped"] is None
+    )
+
+
+@pytest.mark.parametrize("subset", ["simple_python", "simple_java", "irrelevance"])
+@pytest.mark.parametrize("arguments", ['{"id": ', "null", "[" * 100_000], ids=["cut", "null", "deep"])
+def test_a_call_that_does_not_decode_is_wrong(subset, arguments):
+    reply = Reply("", "", [Call("echo", arguments)])
+    assert not Checker(STAND_IN_CHECKER).mark(made_up_row(subset, 0), reply)["right"]
+
+
+def test_checker_modules_cannot_evaluate_text():
+    module = Modules({"careless": b"def parse(text): return eval(text)"}).load("careless")
+    with pytest.raises(NameError):
+        module.parse("1 + 1")
+    assert "careless" not in sys.modules
