@@ -57,11 +57,11 @@ def _split(repo_url: str) -> tuple[httpx.URL | None, str]:
     url = _parse(repo_url)
     if url is None or url.scheme == "file":
         return None, ""
-    parts = url.path.strip("/").removesuffix(".git").split("/")
+    parts = url.raw_path.decode().partition("?")[0].strip("/").removesuffix(".git").split("/")
     if url.scheme in ("http", "https"):
-        site = httpx.URL(scheme=url.scheme, netloc=url.netloc, path="/" + "/".join(parts[:-2]).lstrip("/"))
+        site = _parse("/".join([f"{url.scheme}://{url.netloc.decode()}", *parts[:-2]]))
     else:
-        site = httpx.URL(scheme="https", host=url.host)
+        site = url.copy_with(scheme="https", userinfo=b"", port=None, raw_path=b"/", fragment=None)
     return site, "/".join(parts[-2:])
 
 

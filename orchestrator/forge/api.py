@@ -114,14 +114,15 @@ class Api:
         cause = f"{self._address.host} answered {response.request.method} {response.url.path} with {status}: {reason}."
         pause = requested_pause(response)
         if status >= 500:
-            return PassingError(f"{cause} Try again later.", status, pause)
+            hint = " Gitea also answers so for an unknown PR number." if self._address.kind == "gitea" else ""
+            return PassingError(f"{cause} Try again later.{hint}", status, pause)
         if status in (403, 429) and pause is not None:
             fix = "Try again later." if self._token else f"A token raises it. {how_to_give_token(self._address)}"
             return PassingError(f"{cause} That is its rate limit. {fix}", status, pause)
         return ForgeError(f"{cause} {self._fix(status)}", status)
 
     def _fix(self, status: int) -> str:
-        names = f"Check the PR number and the repository's name, {self._address.repository}."
+        names = f"Check the PR number or commit, and the repository's name, {self._address.repository}."
         if status == 413:
             return "Raise the request size limit of the proxy in front of the forge."
         if status == 422:

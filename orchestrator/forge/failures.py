@@ -56,6 +56,6 @@ def stated_reason(response: httpx.Response) -> str:
             error if isinstance(error, str) else error.get("message") or f"{error['field']} {error['code']}"
             for error in reply.get("errors") or []
         ]
-        return "; ".join([reply["message"], *details])
+        return "; ".join([reply["message"] or response.reason_phrase, *details])
     except (ValueError, LookupError, TypeError, AttributeError):
         return response.reason_phrase
