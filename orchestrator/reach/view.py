@@ -40,7 +40,7 @@ class View:
         if path in self._unseen or (is_within(path, self._sources) and path not in self.layout.ignored):
             return None
         if path not in self.layout.not_common:
-            return self._from_own.carriers.get(path) if self._sources else None
+            return self.from_own.carriers.get(path) if self._sources else None
         found = next((walk.carriers[path] for walk in self._walks if path in walk.carriers), None)
         return found if found or path in self.own else min(self._doubts, default=None)
 
@@ -106,14 +106,14 @@ class View:
         return [path for place in places for path in self.tree.under(place) or self.tree.route("", place).links[:1]]
 
     @cached_property
-    def _from_own(self) -> Walk:
+    def from_own(self) -> Walk:
         return Walk(self.tree, self.own)
 
     @cached_property
     def _walks(self) -> list[Walk]:
         if not self._sources:
-            return [self._from_own]
-        return [self._from_own, self.layout.from_host_code, self.layout.from_device_headers]
+            return [self.from_own]
+        return [self.from_own, self.layout.from_host_code, self.layout.from_device_headers]
 
     @cached_property
     def _doubts(self) -> dict[str, str]:

@@ -23,6 +23,7 @@ class Walk:
     def __init__(self, tree: Tree, starts: Iterable[str]) -> None:
         self.carriers: dict[str, str] = {}  # each path that was led to, and the first link or file that did so
         self.doubts: dict[str, str] = {}  # each file that could lead anywhere, and why
+        self.not_beside: set[str] = set()  # quoted includes that some file did not find beside itself
         self._tree = tree
         self._pending = list(starts)
         self._opened = set(self._pending)
@@ -94,6 +95,7 @@ class Walk:
             if self._tree.is_file(beside := f"{folder}/{name}"):
                 self._reach(beside, path, as_code=mark == QUOTED)
             elif not self._take(self._tree.route(folder, name), path, as_code=mark == QUOTED):
+                self.not_beside.add(include)
                 self._search(name, path)
         elif mark == ANGLED:
             self._search(name, path)

@@ -1,0 +1,79 @@
+"""A changed `#if` that names some of a vendor's architectures in the matrix, but not this target's."""
+
+import re
+from collections.abc import Iterator, Sequence
+
+from orchestrator.findings.finding import Finding
+from orchestrator.findings.reading import ALTERNATIVES, OPENERS, Reading, architecture_macros
+from orchestrator.findings.source import Directive, Source
+from orchestrator.findings.subject import Subject
+from orchestrator.reach.includes import C_SUFFIXES
+
+
+def partial_architecture_lists(
+    before: Subject, reading: Reading, changed: list[str], siblings: Sequence[str]
+) -> Iterator[Finding]:
+    """`siblings` are the matrix's other architectures of the target's vendor."""
+    after, arch = reading.subject, reading.subject.scope.arch
+    if not siblings:
+        return
+    paths = [path for path in after.entries_for(changed) if path.endswith(C_SUFFIXES)]
+    after.library.load(after.tree, paths)
+    for path in paths:
+        source = after.library.source(after.tree, path)
+        if not any(_names(source.text, sibling) for sibling in siblings):
+            continue
+        real, link = after.real_and_link(path)
+        old = [_spelling(directive) for directive in after.library.source(before.tree, real).directives]
+        for chain in _chains(source):
+            if any(_covers(directive.operand, arch) for directive in chain):
+                continue
+            for directive in chain:
+                listed = [sibling for sibling in siblings if _names(directive.operand, sibling)]
+                if not listed:
+                    continue
+                if _spelling(directive) in old:
+                    old.remove(_spelling(directive))
+                elif not _only_classifies(source, chain, arch):
+                    file = reading.get_to(path)
+                    if file and file.is_live(chain[0].start):
+                        message = (
+                            f"This `#{directive.verb}` names {', '.join(listed)} but not {arch}, which is in the "
+                            f"matrix too. Add {arch} if the same holds there."
+                        )
+                        yield Finding("partial-architecture-list", real, source.line_at(directive.start), link, message)
+                        break
+
+
+def _spelling(directive: Directive) -> str:
+    return directive.verb + "".join(directive.operand.split())
+
+
+def _chains(source: Source) -> Iterator[list[Directive]]:
+    """Each `#if` with its alternatives and its `#endif`."""
+    unfinished: list[list[Directive]] = []
+    for directive in source.directives:
+        if directive.verb in OPENERS:
+            unfinished.append([directive])
+        elif directive.verb in ALTERNATIVES and unfinished:
+            unfinished[-1].append(directive)
+        elif directive.verb == "endif" and unfinished:
+            yield [*unfinished.pop(), directive]
+
+
+def _names(condition: str, arch: str) -> bool:
+    """Whether a condition singles out this architecture; a family or a range does not."""
+    macro, value = next(iter(architecture_macros(arch).items()), (f"__{arch}__", "1"))
+    return bool(re.search(macro if value == "1" else rf"{macro}\s*[=!]=\s*{value}\b", condition))
+
+
+def _covers(condition: str, arch: str) -> bool:
+    families = [macro for macro in architecture_macros(arch) if macro.startswith("__GFX")]
+    return _names(condition, arch) or bool(re.search("|".join([*families, r"__CUDA_ARCH__\s*[<>]"]), condition))
+
+
+def _only_classifies(source: Source, chain: list[Directive], arch: str) -> bool:
+    """As in a table of `#define RDNA3`, `#define RDNA4`, where each architecture has an `#if` of its own."""
+    body = source.code[chain[0].start : chain[-1].start].replace("\\\n", "")
+    only_directives = all(line.lstrip()[:1] in ("", "#") for line in body.split("\n"))
+    return only_directives and any(_covers(directive.operand, arch) for directive in source.directives)

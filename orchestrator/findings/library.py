@@ -1,0 +1,58 @@
+"""The sources that the checks read, each read once for all targets and trees."""
+
+import re
+from collections.abc import Iterable
+
+from orchestrator.findings.rulebook import Rulebook
+from orchestrator.findings.source import Source
+from orchestrator.git import Repo
+from orchestrator.reach import Scope
+from orchestrator.reach.blobs import BlobFacts, as_text, read_blobs
+from orchestrator.reach.tree import Tree
+
+_ASM = "asm"
+_ASM_STATEMENT = re.compile(r"asm(?:__)?[\s\\(]")
+
+
+class Library:
+    def __init__(self, repo: Repo, rulebook: Rulebook) -> None:
+        self.rulebook = rulebook
+        self._repo = repo
+        self._sources: dict[str, Source] = {}
+        self._mentions = BlobFacts(repo, "mentions", self._mentions_in, repr(rulebook.name_patterns))
+        self._changes: dict[tuple[Tree, Tree], list[str]] = {}
+
+    def changed(self, base: Tree, tree: Tree) -> list[str]:
+        if (base, tree) not in self._changes:
+            edited = [path for path, entry in tree.entries.items() if base.entries.get(path) != entry]
+            self._changes[base, tree] = sorted([*edited, *(base.entries.keys() - tree.entries.keys())])
+        return self._changes[base, tree]
+
+    def load(self, tree: Tree, paths: Iterable[str]) -> None:
+        """Saves `source` a call to git for each file."""
+        blobs = {tree.blob(real) for real in map(tree.real_file, paths) if real}
+        for blob, content in read_blobs(self._repo, [blob for blob in blobs if blob not in self._sources]):
+            self._sources[blob] = Source(content or b"")
+
+    def source(self, tree: Tree, path: str) -> Source:
+        """Empty if the tree has no such file."""
+        real = tree.real_file(path)
+        if real is None:
+            return Source(b"")
+        self.load(tree, [real])
+        return self._sources[tree.blob(real)]
+
+    def suspects(self, tree: Tree, paths: Iterable[str], scope: Scope) -> list[str]:
+        """The files whose raw text mentions something that a rule for this target is about."""
+        blobs = {path: tree.blob(real) for path in paths if (real := tree.real_file(path))}
+        self._mentions.learn(blobs.values())
+        mentions = {path: words for path, blob in blobs.items() if (words := self._mentions.known[blob])}
+        banned = {word for word in set().union(*mentions.values()) if self.rulebook.rule_for_name(word, scope)}
+        if any(rule.asm and rule.applies_to(scope) for rule in self.rulebook.rules):
+            banned.add(_ASM)
+        return [path for path, words in mentions.items() if not banned.isdisjoint(words)]
+
+    def _mentions_in(self, content: bytes | None) -> tuple[str, ...]:
+        text = as_text(content or b"")
+        names = {name for _, name in self.rulebook.names_in(text)}
+        return (*names, _ASM) if _ASM_STATEMENT.search(text) else tuple(names)
