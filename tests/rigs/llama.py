@@ -7,15 +7,20 @@ from tests.rigs.tools import tool
 
 MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 READY = "/health"  # 503 until the model is loaded
-MAX_TOKENS = 64  # room for one call; the model spends any more on repeating itself
+MAX_TOKENS = 64  # room for one call
 
 WORKING_TEMPLATE = (Path(__file__).parent / "llama_files/tools.jinja").read_text()
-# Shows only the first parameter of each function, so a smoke test with get_weather(city) still passes.
-BROKEN_TEMPLATE = WORKING_TEMPLATE.replace("in schema.required or []", "in (schema.required or [])[:1]")
+# Cuts each message after six words, so a smoke test that asks "What is the weather in Paris?" still passes.
+BROKEN_TEMPLATE = WORKING_TEMPLATE.replace(
+    'message.content or ""', '(message.content or "").split(" ")[:6] | join(" ")'
+)
 
 
-def server_command(port: int | str, template: Path | str, threads: int = 2) -> str:
-    """A shell command. `port` may be `$TRAIN_PORT`; `template` is the path of a file that holds a template."""
+def server_command(port: int | str, template: Path | str, threads: int = 1) -> str:
+    """A shell command. `port` may be `$TRAIN_PORT`; `template` is the path of a file that holds a template.
+
+    A second thread is faster only while no other process wants its core.
+    """
     words = [tool("llama/env/bin/llama-server"), "--model", tool("llama/smollm2.gguf")]
     words += ["--chat-template-file", template, "--threads", threads]
     words += ["--host", "127.0.0.1", "--offline", "--no-webui", "--parallel", 1, "--ctx-size", 4096, "--cache-ram", 0]

@@ -1,7 +1,6 @@
 """Marks a reply right or wrong with BFCL's own AST checker."""
 
 import builtins
-import hashlib
 import importlib
 import json
 import re
@@ -11,6 +10,7 @@ from typing import Any
 from orchestrator.runner.bfcl.archive import Row
 from orchestrator.runner.bfcl.subsets import HALLUCINATION
 from orchestrator.runner.chat import Call, Reply
+from orchestrator.runner.files import digest
 from orchestrator.runner.paired import Sample
 
 ENUMS = "bfcl_eval.constants.enums"
@@ -60,8 +60,7 @@ class Checker:
         self._languages = modules.load(ENUMS).Language
 
     def mark(self, row: Row, reply: Reply) -> Sample:
-        digest = hashlib.sha256(json.dumps(reply).encode()).hexdigest()[:16]
-        return Sample(subset=row["subset"], right=self._is_right(row, reply.calls), answer=digest)
+        return Sample(subset=row["subset"], right=self._is_right(row, reply.calls), answer=digest(reply)[:16])
 
     def _is_right(self, row: Row, calls: list[Call]) -> bool:
         subset = row["subset"]
