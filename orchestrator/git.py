@@ -5,7 +5,7 @@ import subprocess
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import NewType
+from typing import IO, NewType
 
 from orchestrator.errors import TrainError
 
@@ -34,6 +34,7 @@ class Repo:
         env: Mapping[str, str] | None = None,
         user_config: bool = False,
         timeout: float = 3600,
+        stdout: IO[bytes] | int = subprocess.PIPE,
     ) -> subprocess.CompletedProcess[bytes]:
         """Run git. Only calls to the origin read the user's configuration, so merges are the same for everyone."""
         environment = {name: value for name, value in os.environ.items() if name not in _CALLERS_REPOSITORY}
@@ -43,7 +44,8 @@ class Repo:
             done = subprocess.run(
                 ["git", f"--git-dir={self.path}", *args],
                 input=stdin,
-                capture_output=True,
+                stdout=stdout,
+                stderr=subprocess.PIPE,
                 env=environment | dict(env or {}),
                 timeout=timeout,
             )

@@ -81,7 +81,9 @@ def _checked(config: Config, file: YamlFile, name: str, target: Target) -> Targe
     if any(isinstance(config.jobs[gate.job], AtlasJob) for gate in target.gates):
         for variable in _ATLAS_SHORTCUTS[:2]:
             if target.env.get(variable):
-                raise file.error(("targets", name, "env", variable), "This builds Atlas with no kernels. Set it to null.")
+                raise file.error(
+                    ("targets", name, "env", variable), "This builds Atlas with no kernels. Set it to null."
+                )
         changes["env"] = dict.fromkeys(_ATLAS_SHORTCUTS) | target.env
     if target.host == [LOCAL]:
         changes |= {"workdir": _beside(config.path, target.workdir), "lock": _beside(config.path, target.lock)}
@@ -98,7 +100,7 @@ def _load_job(config: Config, name: str, referrer: YamlFile, place: Place) -> Jo
     kind = str(file.data.get("kind") or "").lower()
     if kind not in KINDS:
         raise file.error(("kind",), f"A job needs a known `kind`. {nearest(kind, KINDS)}")
-    job: Job = file.parse(KINDS[kind])  # type: ignore[assignment]
+    job: Job = file.parse(KINDS[kind])
     config.jobs[name] = job
     config.job_files[name] = _read_files(file, job.files) if isinstance(job, CommandJob | ParityJob) else {}
     if job.fast:

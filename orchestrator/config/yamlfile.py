@@ -12,7 +12,7 @@ from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 from ruamel.yaml import YAML
 from ruamel.yaml.error import MarkedYAMLError, YAMLError
-from ruamel.yaml.nodes import MappingNode, Node, ScalarNode
+from ruamel.yaml.nodes import MappingNode, Node, ScalarNode, SequenceNode
 
 from orchestrator.errors import UsageError
 from orchestrator.runner.secrets import holds_token
@@ -104,7 +104,7 @@ class YamlFile:
             own[key.value] = key, value
         if "<<" in own:
             merged = own.pop("<<")[1]
-            for source in reversed(merged.value) if merged.id == "sequence" else [merged]:
+            for source in reversed(merged.value) if isinstance(merged, SequenceNode) else [merged]:
                 yield from self._entries(source, place, depth + 1)
         yield from own.values()
 

@@ -71,7 +71,7 @@ def probe(vendor: str, env: Mapping[str, str]) -> Reading | None:
             except ProbeError as error:
                 failures.append(f"{name} {error}")
     if failures:
-        raise ProbeError(f"{'; '.join(failures)}. Run it on the box, and check the GPU's driver.")
+        raise ProbeError(f"{'; '.join(failures)}. Run it on the box; check the driver and the target's env.")
     return None
 
 
@@ -170,7 +170,7 @@ def _amd_smi(tool: str, env: Mapping[str, str]) -> list[Reading]:
     def ask(*arguments: str) -> dict[Any, Any]:
         answer = _json(_run([tool, *arguments, "--json"], env))
         entries = _dig(answer, "gpu_data") or answer
-        return {_dig(entry, "gpu"): entry for entry in (entries if isinstance(entries, list) else [entries])}
+        return {_whole(_dig(it, "gpu")): it for it in (entries if isinstance(entries, list) else [entries])}
 
     static = {index: entry for index, entry in ask("static", "--asic", "--driver").items() if _dig(entry, "asic")}
     if not static:

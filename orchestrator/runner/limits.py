@@ -56,3 +56,8 @@ def breaches(metrics: Metrics, expect: Expect, reference: Metrics | None = None)
 
 def allowance(limit: float | str, reference: float) -> float:
     return abs(reference) * float(limit.rstrip("%")) / 100 if isinstance(limit, str) else limit
+
+
+def finite_numbers(values: Mapping[str, Any]) -> dict[str, float]:
+    """Anything else is left out, and so fails a limit as missing."""
+    return {name: float(value) for name, value in values.items() if type(value) in (int, float) and abs(value) < 1e300}

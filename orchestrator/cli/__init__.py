@@ -1,0 +1,24 @@
+"""The `train` command. Each command imports what it needs when it runs, so that the others start quickly."""
+
+import sys
+
+from orchestrator.errors import TrainError
+
+
+def main() -> None:
+    from orchestrator.cli.app import app
+
+    for stream in (sys.stdout, sys.stderr):
+        stream.reconfigure(encoding="utf-8", errors="replace")  # type: ignore[union-attr]
+    try:
+        app(prog_name="train")
+    except TrainError as error:
+        print(f"train: {error}", file=sys.stderr)
+        sys.exit(error.exit_code)
+    except OSError as error:
+        print(f"train: {error}. Check that path and its disk; running boxes keep their results.", file=sys.stderr)
+        sys.exit(TrainError.exit_code)
+    except Exception:
+        # Python's own exit code, 1, would read as "the code is at fault".
+        sys.excepthook(*sys.exc_info())
+        sys.exit(TrainError.exit_code)

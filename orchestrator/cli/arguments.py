@@ -1,0 +1,54 @@
+"""Arguments that several commands share."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from orchestrator.config.locate import find_config
+
+if TYPE_CHECKING:
+    from orchestrator.gating.question import Project
+    from orchestrator.gating.workspace import Workspace
+
+
+def _remember_config(context: typer.Context, path: Path | None) -> None:
+    if path:
+        context.meta["config"] = path
+
+
+ConfigFile = Annotated[
+    Path | None,
+    typer.Option(
+        "-c", "--config", metavar="FILE", callback=_remember_config, help="Default: the nearest targets.yaml."
+    ),
+]
+Stack = Annotated[str, typer.Argument(metavar="STACK", help="A base and PRs or branches, such as main+197+204.")]
+GateId = Annotated[int | None, typer.Argument(metavar="[ID]", min=0, max=2**62, help="Default: the latest gate.")]
+Targets = Annotated[
+    list[str] | None, typer.Option("-t", "--target", metavar="NAME", help="Only this target; repeatable.")
+]
+AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+Post = Annotated[bool, typer.Option("--post", help="Post the comment and commit statuses.")]
+BuildOnly = Annotated[bool, typer.Option("--build-only", help="Run no workload.")]
+Against = Annotated[str | None, typer.Option(metavar="STACK", help="The reference; measured if it is not stored.")]
+Fast = Annotated[bool, typer.Option("--fast", help="Pass as soon as enough answers equal the reference's.")]
+
+
+def config_path(context: typer.Context) -> Path:
+    return find_config(context.meta.get("config"))
+
+
+def project_of(context: typer.Context) -> "Project":
+    from orchestrator.config.load import load
+
+    config = load(config_path(context))
+    from orchestrator.gating.question import Project
+
+    return Project(config)
+
+
+def workspace_of(context: typer.Context) -> "Workspace":
+    from orchestrator.gating.workspace import existing_workspace
+
+    return existing_workspace(config_path(context))

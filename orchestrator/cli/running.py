@@ -1,0 +1,95 @@
+"""`status`, `logs`, `resume`, `cancel` and `report`: the commands about a gate that is already recorded."""
+
+import contextlib
+import sys
+from typing import Annotated
+
+import typer
+
+from orchestrator.cli.arguments import AsJson, ConfigFile, GateId, Post, Targets, config_path, workspace_of
+from orchestrator.cli.output import notice
+from orchestrator.errors import TrainError, UsageError
+
+
+def status(context: typer.Context, gate_id: GateId = None, as_json: AsJson = False, _: ConfigFile = None) -> None:
+    """Collect what a gate's boxes have so far, and show where each one is."""
+    from orchestrator.cli.following import attend, show_status
+    from orchestrator.evidence.queries import gate_by_id
+
+    workspace = workspace_of(context)
+    with workspace.db.read() as session:
+        gate = gate_by_id(session, gate_id)
+    if gate.finished is None:
+        attend(workspace, gate.id, "PEEK", quiet=True)
+    raise typer.Exit(show_status(workspace, gate.id, as_json))
+
+
+def logs(
+    context: typer.Context,
+    gate_id: GateId = None,
+    follow: Annotated[bool, typer.Option("-f", "--follow", help="Keep printing until the gate ends.")] = False,
+    targets: Targets = None,
+    _: ConfigFile = None,
+) -> None:
+    """Print a gate's build, server and job logs."""
+    from orchestrator.gating.logs import stream_logs
+
+    shown = ""
+
+    def output(name: str, data: bytes) -> None:
+        nonlocal shown
+        sys.stdout.buffer.write((f"\n==> {name} <==\n".encode() if name != shown else b"") + data)
+        sys.stdout.buffer.flush()
+        shown = name
+
+    stream_logs(workspace_of(context), gate_id, targets or [], follow, output, notice)
+
+
+def resume(context: typer.Context, gate_id: GateId = None, as_json: AsJson = False, _: ConfigFile = None) -> None:
+    """Follow a gate to its verdict, starting again only what was interrupted."""
+    from orchestrator.cli.following import attend, exit_with_report
+    from orchestrator.gating.control import reopen
+
+    workspace = workspace_of(context)
+    gate_id = reopen(workspace, gate_id)
+    attend(workspace, gate_id, "FOLLOW")
+    exit_with_report(workspace, gate_id, as_json)
+
+
+def cancel(context: typer.Context, gate_id: GateId = None, as_json: AsJson = False, _: ConfigFile = None) -> None:
+    """Stop a gate on every box. Finished results are kept."""
+    from orchestrator.cli.following import attend, show_status
+    from orchestrator.evidence.queries import gate_by_id
+    from orchestrator.gating.control import mark_cancelled
+
+    workspace = workspace_of(context)
+    gate_id, running = mark_cancelled(workspace, gate_id)
+    if running:
+        attend(workspace, gate_id, "FOLLOW")
+    else:
+        notice(f"Gate {gate_id} had already ended.")
+    show_status(workspace, gate_id, as_json)
+    with workspace.db.read() as session:
+        if unreached := [run.host for run in gate_by_id(session, gate_id).runs if run.state != "done"]:
+            raise TrainError(
+                f"{', '.join(unreached)} may still be running. Repeat `train cancel {gate_id}` when it answers."
+            )
+
+
+def report(
+    context: typer.Context, gate_id: GateId = None, post: Post = False, as_json: AsJson = False, _: ConfigFile = None
+) -> None:
+    """Print a gate's PR comment again, from the database alone."""
+    from orchestrator.cli.following import exit_with_report
+
+    workspace = workspace_of(context)
+    if post:
+        from orchestrator.config.load import load
+        from orchestrator.gating.deliver import post_again
+
+        current = None
+        with contextlib.suppress(UsageError):
+            current = load(config_path(context)).settings
+        if problems := post_again(workspace, gate_id, current):
+            raise TrainError(" ".join(problems))
+    exit_with_report(workspace, gate_id, as_json)

@@ -1,0 +1,127 @@
+"""The questions that train asks of its evidence. Each is answered from an index."""
+
+import statistics
+from collections.abc import Sequence
+from dataclasses import asdict
+from typing import Any
+
+from sqlalchemy import select
+from sqlalchemy.orm import Session, joinedload
+
+from orchestrator.errors import UsageError
+from orchestrator.evidence.models import Attempt, Cell, Gate, Run, Score
+from orchestrator.runner.result import Result
+
+_CONCLUSIVE = ("measured", "failed")
+_RECENT = 200
+
+
+def new_attempt(result: Result, **facts: Any) -> Attempt:
+    whole = result.outcome == "measured" and not result.stopped
+    small = {name: value for name, value in asdict(result).items() if name not in ("samples", "record")}
+    scores = [
+        Score(metric=name, series=facts["series"], value=value) for name, value in result.metrics.items() if whole
+    ]
+    large = {"samples": result.samples, "record": result.record}
+    return Attempt(
+        created=result.started, outcome=result.outcome, whole=whole, result_json=small, scores=scores, **large, **facts
+    )
+
+
+def gate_by_id(session: Session, gate_id: int | None) -> Gate:
+    """The latest when no id is given."""
+    query = select(Gate).order_by(Gate.id.desc()).limit(1)
+    gate = session.scalar(query.where(Gate.id == gate_id) if gate_id is not None else query)
+    if gate is None:
+        missing = f"There is no gate {gate_id}. `train status` shows the latest."
+        raise UsageError("No gate has run yet. Start one with `train gate STACK`." if gate_id is None else missing)
+    return gate
+
+
+def open_gates(session: Session) -> Sequence[Gate]:
+    return session.scalars(select(Gate).where(Gate.finished.is_(None)).order_by(Gate.id)).all()
+
+
+def latest_gate(session: Session, identity: str) -> Gate | None:
+    return session.scalar(select(Gate).where(Gate.identity == identity).order_by(Gate.id.desc()).limit(1))
+
+
+def recent_runs(session: Session, host: str, workdir: str, state: str) -> Sequence[Run]:
+    on_box = select(Run).where(Run.host == host, Run.workdir == workdir, Run.state == state)
+    return session.scalars(on_box.order_by(Run.id.desc()).limit(30)).all()
+
+
+def reusable(session: Session, source_key: str, kernel_free_key: str) -> list[tuple[str, Attempt]]:
+    """Full keys that have a verdict, oldest attempt first."""
+    usable = (Attempt.outcome.in_(_CONCLUSIVE), Attempt.imported.is_(None))
+    by_sources = select(Cell.key, Attempt).join(Cell.attempt).where(Cell.source_key == source_key, *usable)
+    rows = session.execute(by_sources.order_by(Cell.id.desc()).limit(_RECENT))
+    found = [(key, attempt) for key, attempt in rows if key]
+    by_objects = select(Attempt).where(Attempt.kernel_free_key == kernel_free_key, *usable)
+    for attempt in session.scalars(by_objects.order_by(Attempt.id.desc()).limit(_RECENT)) if kernel_free_key else ():
+        if objects_key := attempt.result.objects_key:
+            # A later attempt at the same objects also answers the sources that were linked to an earlier one.
+            linked = {key for key, earlier in found if earlier.result.objects_key == objects_key}
+            found += [(key, attempt) for key in linked | {objects_key}]
+    return sorted(found, key=lambda pair: pair[1].id)
+
+
+def whole_result(session: Session, source_key: str) -> Attempt | None:
+    query = (
+        select(Attempt).join(Cell, Cell.attempt_id == Attempt.id).where(Cell.source_key == source_key, Attempt.whole)
+    )
+    return session.scalar(query.order_by(Attempt.imported.is_not(None), Attempt.id.desc()).limit(1))
+
+
+def judged_cells(session: Session, source_key: str) -> Sequence[Cell]:
+    query = select(Cell).where(
+        Cell.source_key == source_key, Cell.role == "candidate", Cell.status.in_(("pass", "fail"))
+    )
+    return session.scalars(query.order_by(Cell.id.desc()).limit(20)).all()
+
+
+def recent_passes(session: Session, series: str) -> Sequence[Any]:
+    columns = select(Cell.attempt_id, Cell.spec, Cell.base, Cell.commit, Cell.tree, Cell.source_key)
+    query = columns.join(Cell.attempt).where(Cell.series == series, Cell.status == "pass", Attempt.whole)
+    return session.execute(query.order_by(Cell.id.desc()).limit(1000)).all()
+
+
+def newest_import(session: Session, series: str) -> Attempt | None:
+    query = (
+        select(Attempt)
+        .join(Cell, Cell.attempt_id == Attempt.id)
+        .where(Cell.series == series, Cell.status == "imported")
+    )
+    return session.scalar(query.where(Attempt.whole).order_by(Attempt.created.desc()).limit(1))
+
+
+def newest_unlike(session: Session, target: str, job: str | None, series: str) -> Attempt | None:
+    """The job's latest whole result, if it was measured under other conditions."""
+    query = select(Attempt).where(Attempt.target == target, Attempt.job == job, Attempt.whole)
+    newest = session.scalar(query.order_by(Attempt.id.desc()).limit(1))
+    return newest if newest and newest.series != series else None
+
+
+def attempts_at(session: Session, source_keys: set[str]) -> Sequence[Attempt]:
+    query = select(Attempt).where(Attempt.source_key.in_(source_keys), Attempt.imported.is_(None))
+    return session.scalars(query.options(joinedload(Attempt.run)).order_by(Attempt.id.desc()).limit(_RECENT)).all()[
+        ::-1
+    ]
+
+
+def usual_seconds(session: Session, series: str) -> float | None:
+    query = select(Attempt.result_json["seconds"].as_float()).where(Attempt.series == series, Attempt.whole)
+    durations = [seconds for seconds in session.scalars(query.order_by(Attempt.id.desc()).limit(9)) if seconds]
+    return statistics.median(durations) if durations else None
+
+
+def chance_of_failure(session: Session, series: str) -> float:
+    query = select(Cell.status, Cell.reused_by).where(Cell.series == series).order_by(Cell.id.desc()).limit(100)
+    statuses = [status for status, reused in session.execute(query) if status in ("pass", "fail") and not reused]
+    return (statuses.count("fail") + 1) / (len(statuses) + 2)
+
+
+def best(session: Session, series: str, metric: str, highest: bool, host: str | None) -> Attempt | None:
+    query = select(Attempt).join(Score).where(Score.series == series, Score.metric == metric)
+    query = query.where(Attempt.host == host) if host else query
+    return session.scalar(query.order_by(Score.value.desc() if highest else Score.value).limit(1))

@@ -1,0 +1,80 @@
+"""What a gate would do, without contacting a box."""
+
+from typing import Any
+
+from sqlalchemy.orm import Session
+
+from orchestrator.gating.question import Question
+from orchestrator.gating.references import Choice, References
+from orchestrator.gating.tasks import Task, soonest_failure_first, task_of
+from orchestrator.plan.planner import Subject, TargetPlan
+from orchestrator.report.document import stack_document
+
+
+def preview(question: Question) -> dict[str, Any]:
+    project, stack = question.project, question.stack
+    changed = project.mirror.repo.changed_paths(stack.base_tree, stack.tree)
+    with project.workspace.db.read() as session:
+        references = References(session, project.planner, stack, question.against, question.options.rerun)
+        targets = [_target(session, question, references, plan, changed) for plan in question.targets]
+    return {
+        "stack": stack_document(stack),
+        "changed": len(changed),
+        "targets": targets,
+        "hours": max(target["hours"] for target in targets),
+        "gpu_hours": round(sum(target["hours"] for target in targets), 4),
+    }
+
+
+def _target(
+    session: Session, question: Question, references: References, plan: TargetPlan, changed: list[str]
+) -> dict[str, Any]:
+    planner, stack = question.project.planner, question.stack
+    after, before = (planner.survey.view(tree, plan.name) for tree in (stack.tree, stack.base_tree))
+    seen_in = {path: after if path in after.tree.entries else before for path in changed}
+    reached = {path: view.carrier(path) for path, view in seen_in.items() if view.sees(path)}
+
+    def task(subject: Subject, reference: Choice) -> Task:
+        return task_of(session, planner, plan, subject, stack, question.options, reference)
+
+    skipped = question.skip_reason(plan)
+    build = task(plan.build, Choice())
+    gates = (
+        [] if skipped else soonest_failure_first([task(subject, references.choose(subject)) for subject in plan.gates])
+    )
+    seconds = sum(gate.seconds * ((not gate.likely_reused) + bool(gate.reference.measure)) for gate in gates)
+    if not skipped and (seconds or not build.likely_reused):
+        seconds += build.seconds
+    return {
+        "name": plan.name,
+        "required": plan.required,
+        "skipped": skipped,
+        "reached": list(reached),
+        "carried_by": {path: carrier for path, carrier in reached.items() if carrier},
+        "doubts": after.doubts,
+        "findings": [] if plan.missing_sources else planner.findings(stack, plan.name),
+        "build": None if skipped else _step(build),
+        "gates": [_step(gate) | _judging(gate) for gate in gates],
+        "hours": round(seconds / 3600, 4),
+    }
+
+
+def _step(task: Task) -> dict[str, Any]:
+    known = task.likely_reused
+    return {
+        "reuse": known and {"gate": known.run and known.run.gate_id, "spec": known.spec, "fails": task.fails(known)},
+        "reuse_if_same_objects": not known and bool(task.known),
+        "seconds": task.seconds,
+        "from_history": task.from_history,
+    }
+
+
+def _judging(task: Task) -> dict[str, Any]:
+    return {
+        "job": task.subject.job_name,
+        "profile": task.subject.profile_name,
+        "reference": task.reference.facts.get("spec"),
+        "measures_reference": bool(task.reference.measure),
+        "withheld": task.reference.facts.get("withheld"),
+        "cannot_be_judged": task.cannot_be_judged,
+    }

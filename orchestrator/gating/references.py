@@ -1,0 +1,105 @@
+"""Choose what a gate's result is held against."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+from sqlalchemy.orm import Session
+
+from orchestrator.evidence import queries
+from orchestrator.evidence.models import Attempt
+from orchestrator.git import CommitId, TreeId
+from orchestrator.plan.conditions import differences
+from orchestrator.plan.planner import Planner, Subject
+from orchestrator.runner import limits
+from orchestrator.stack.compose import base_of
+from orchestrator.stack.merging import Merged, merge
+from orchestrator.stack.model import Stack
+
+_ANCESTORS_SEARCHED = 5000
+_LANDED_STACKS_TRIED = 8
+
+
+@dataclass(frozen=True)
+class Choice:
+    stored: Attempt | None = None
+    measure: Stack | None = None
+    facts: dict[str, Any] = field(default_factory=dict)
+
+
+class References:
+    def __init__(self, session: Session, planner: Planner, stack: Stack, against: Stack | None, rerun: bool) -> None:
+        self._session, self._planner = session, planner
+        self._stack, self._against, self._rerun = stack, against, rerun
+        self._is_base = stack.tree == stack.base_tree
+
+    def choose(self, subject: Subject) -> Choice:
+        if not subject.expect and subject.job and subject.job.kind in ("command", "parity") and not self._against:
+            return Choice()
+        if self._against:
+            stored = None if self._rerun else self._result_of(subject, self._against.tree)
+            return Choice(stored, None if stored else self._against, {"spec": self._against.spec, "how": "--against"})
+        for way in (self._as_before if self._is_base else self._base, self._ancestor, self._imported):
+            if choice := way(subject):
+                return choice
+        if limits.relative_metrics(subject.expect) and not limits.has_floor(subject.expect) and not self._is_base:
+            return Choice(measure=self._base_stack, facts={"spec": self._stack.base_name, "how": "the base"})
+        unlike = queries.newest_unlike(self._session, subject.target, subject.job_name, subject.series)
+        if not unlike:
+            return Choice()
+        named = differences(subject.conditions, unlike.conditions) or [f"its profile was {unlike.profile}"]
+        return Choice(facts={"withheld": f"{unlike.spec} is not like for like: {'; '.join(named[:4])}"})
+
+    def _result_of(self, subject: Subject, tree: TreeId) -> Attempt | None:
+        return queries.whole_result(self._session, self._planner.source_key(subject, tree))
+
+    def _base(self, subject: Subject) -> Choice | None:
+        stored = self._result_of(subject, self._stack.base_tree)
+        return Choice(stored, facts={"spec": self._stack.base_name, "how": "the base"}) if stored else None
+
+    def _as_before(self, subject: Subject) -> Choice | None:
+        """A base cannot be its own reference. Content that was judged before it landed keeps the reference it had."""
+        for cell in queries.judged_cells(self._session, self._planner.source_key(subject, self._stack.tree)):
+            if cell.reference and cell.reference is not cell.attempt:
+                return Choice(cell.reference, facts={"spec": cell.reference.spec, "how": f"as in gate {cell.gate_id}"})
+        return None
+
+    def _ancestor(self, subject: Subject) -> Choice | None:
+        own_key = self._planner.source_key(subject, self._stack.tree) if self._is_base else None
+        passes = [row for row in queries.recent_passes(self._session, subject.series) if row.source_key != own_key]
+        if not passes:
+            return None
+        age = self._ages
+        # By tree, not by commit: a squash merge keeps only the tree.
+        nearest = min((row for row in passes if row.tree in age), key=lambda row: age[row.tree], default=None)
+        limit = age[nearest.tree] if nearest else len(age)
+        later = {
+            row.tree: row for row in reversed(passes) if row.tree not in age and age.get(row.base, limit + 1) <= limit
+        }
+        recent = sorted(later.values(), key=lambda row: (age[row.base], -row.attempt_id))[:_LANDED_STACKS_TRIED]
+        chosen = next((row for row in recent if self._has_landed(row.commit)), nearest)
+        if not chosen:
+            return None
+        return Choice(
+            self._session.get(Attempt, chosen.attempt_id), facts={"spec": chosen.spec, "how": "an earlier base"}
+        )
+
+    def _imported(self, subject: Subject) -> Choice | None:
+        stored = queries.newest_import(self._session, subject.series)
+        return Choice(stored, facts={"spec": stored.spec, "how": "imported"}) if stored else None
+
+    def _has_landed(self, commit: CommitId) -> bool:
+        repo = self._planner.repo
+        return bool(repo.commit(commit)) and merge(repo, self._stack.base, commit) == Merged(self._stack.base_tree, [])
+
+    @cached_property
+    def _ages(self) -> dict[str, int]:
+        """How far back each commit and tree of the base's history is."""
+        history = self._planner.repo.text(
+            "log", "--format=%H %T", f"-{_ANCESTORS_SEARCHED}", self._stack.base
+        ).splitlines()
+        return {name: age for age, line in reversed(list(enumerate(history))) for name in line.split()}
+
+    @cached_property
+    def _base_stack(self) -> Stack:
+        return base_of(self._planner.repo, self._stack)

@@ -1,0 +1,206 @@
+"""Record a new gate with its runs, or find the running one that asks the same."""
+
+import time
+from dataclasses import asdict, dataclass, field, replace
+from typing import Any
+
+from sqlalchemy.orm import Session
+
+from orchestrator.evidence import queries
+from orchestrator.evidence.models import Cell, Gate, Role, Run
+from orchestrator.gating.freeze import frozen_plan, frozen_step, new_run_id, sources_for
+from orchestrator.gating.placement import place
+from orchestrator.gating.question import Question
+from orchestrator.gating.references import Choice, References
+from orchestrator.gating.tasks import Task, rules_of, soonest_failure_first, task_of
+from orchestrator.git import CommitId
+from orchestrator.plan.planner import Subject, TargetPlan
+from orchestrator.runner.files import digest, locked
+from orchestrator.runner.plan import BUILD, Source
+from orchestrator.stack.model import Stack
+
+
+@dataclass(frozen=True)
+class Started:
+    gate_id: int
+    attached: bool
+    warnings: list[str]
+
+
+def start(question: Question, post: bool = False, origin: str = "gate") -> Started:
+    workspace = question.project.workspace
+    with locked(workspace.state / "starting.lock"):
+        with workspace.db.read() as session:
+            same = queries.latest_gate(session, question.identity)
+            running = same if same and same.finished is None and not same.cancelled else None
+            draft = None if running else _Draft(session, question, origin)
+        with workspace.db.write() as session:
+            if draft:
+                draft.add_to(session)
+            gate = draft.gate if draft else session.get_one(Gate, running and running.id)
+            gate.wants_post = post or bool(gate.wants_post)
+            return Started(gate.id, not draft, draft.warnings if draft else [])
+
+
+def cell_for(subject: Subject, stack: Stack, source_key: str, role: Role, **facts: Any) -> Cell:
+    return Cell(
+        role=role,
+        target=subject.target,
+        job=subject.job_name,
+        profile=subject.profile_name,
+        spec=stack.spec,
+        base=stack.base,
+        commit=stack.commit,
+        tree=stack.tree,
+        series=subject.series,
+        conditions=subject.conditions,
+        rules=rules_of(subject),
+        source_key=source_key,
+        **facts,
+    )
+
+
+@dataclass
+class _Draft:
+    """Built while only reading, since planning can be slow and the database is shared."""
+
+    session: Session
+    question: Question
+    origin: str
+    warnings: list[str] = field(default_factory=list)
+    _sources: dict[CommitId, list[Source]] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        question, project = self.question, self.question.project
+        stack = question.stack
+        self.gate = Gate(
+            created=time.time(),
+            origin=self.origin,
+            identity=question.identity,
+            spec=stack.spec,
+            stack_json=stack.to_json(),
+            options=asdict(question.options),
+            settings=project.config.settings.model_dump(mode="json"),
+            targets=[self._described(plan) for plan in question.targets],
+            narrowed=question.narrowed,
+        )
+        first = self.session.get(Gate, 1) or self.gate
+        self._controller = digest(str(project.workspace.state), first.created)
+        self._references = References(self.session, project.planner, stack, question.against, question.options.rerun)
+        for plan in question.targets:
+            if reason := question.skip_reason(plan):
+                for subject in (plan.build, *plan.gates):
+                    self.gate.cells.append(cell_for(subject, stack, "", "candidate", step="", skipped=reason))
+            else:
+                self._add_target(plan)
+        project.mirror.keep([stack.commit, *self._sources], "gated")
+
+    def add_to(self, session: Session) -> None:
+        session.add(self.gate)
+        session.flush()
+        for run in self.gate.runs:
+            run.folder = f"runs/{self.gate.id}/{run.folder}"
+
+    def _described(self, plan: TargetPlan) -> dict[str, Any]:
+        findings = (
+            []
+            if self.question.skip_reason(plan)
+            else self.question.project.planner.findings(self.question.stack, plan.name)
+        )
+        facts = plan.target.model_dump(include={"vendor", "arch", "host"})
+        order = [[subject.job_name, subject.profile_name] for subject in plan.gates]
+        return {"name": plan.name, "required": plan.required, "findings": findings, "gates": order, **facts}
+
+    def _add_target(self, plan: TargetPlan) -> None:
+        stack = self.question.stack
+        gates = [self._task(plan, subject, stack, self._references.choose(subject)) for subject in plan.gates]
+        self.warnings += [
+            f"{plan.name} {task.subject.job_name} will be measured, but cannot pass: it has no `min`, `max` or reference."
+            for task in gates
+            if task.cannot_be_judged
+        ]
+        for host, tasks in place(self.session, self.question.project.config.settings, plan.name, gates).items():
+            tasks = soonest_failure_first(tasks)
+            run, cells = self._add_run(plan, host, stack, tasks, None)
+            wanting: list[tuple[Cell, Task]] = []
+            for cell, task in zip(cells, tasks, strict=True):
+                if other := task.reference.measure:
+                    theirs = self._task(plan, task.subject, other, Choice())
+                    if theirs.source_key == task.source_key:
+                        cell.reference_cell = cell
+                    else:
+                        wanting.append((cell, theirs))
+                        reference_stack = other
+            if wanting:
+                _, measured = self._add_run(plan, host, reference_stack, [task for _, task in wanting], run)
+                for (cell, _), reference in zip(wanting, measured, strict=True):
+                    cell.reference_cell = reference
+
+    def _task(self, plan: TargetPlan, subject: Subject, stack: Stack, reference: Choice) -> Task:
+        options = self.question.options
+        # --rerun is about the stack and what it names, not a base that is measured only for want of a reference.
+        if stack is not self.question.stack:
+            options = replace(options, fast=False, rerun=options.rerun and stack is self.question.against)
+        return task_of(self.session, self.question.project.planner, plan, subject, stack, options, reference)
+
+    def _add_run(
+        self, plan: TargetPlan, host: str, stack: Stack, gates: list[Task], serves: Run | None
+    ) -> tuple[Run, list[Cell]]:
+        project, options, target = self.question.project, self.question.options, plan.target
+        config = project.config
+        if stack.commit not in self._sources:
+            self._sources[stack.commit] = sources_for(project.mirror, stack)
+        sources = self._sources[stack.commit]
+        tasks = {BUILD: self._task(plan, plan.build, stack, Choice())}
+        tasks |= {
+            "@".join(filter(None, [f"gate.{task.subject.job_name}", task.subject.profile_name])): task for task in gates
+        }
+        build, *steps = (frozen_step(config, name, task, host, options.fast) for name, task in tasks.items())
+        role: Role = "reference" if serves else "candidate"
+        # In a queue, waiting for another run would hold the very place that it needs.
+        waits = serves and not target.wrap and target.launcher == "direct"
+        run = Run(
+            uid=new_run_id(),
+            target=plan.name,
+            host=host,
+            workdir=target.workdir,
+            role=role,
+            folder="-".join([plan.name, *[host] * (len(target.host) > 1), *["reference"] * bool(serves)]),
+            trees=[source.tree for source in sources],
+            plan=frozen_plan(
+                config,
+                plan.name,
+                target,
+                f"train gate {stack.spec}",
+                sources,
+                build=build,
+                gates=steps,
+                kernel_units=project.planner.survey.view(stack.tree, plan.name).kernel_units
+                if gates and target.build.objects
+                else {},
+                retries=config.settings.retries,
+                keep_going=options.keep_going or bool(serves),
+                after=serves.uid if serves and waits else None,
+                controller=self._controller,
+                rerun=options.rerun,
+                collected=[done.uid for done in queries.recent_runs(self.session, host, target.workdir, "done")],
+            ),
+        )
+        cells = [
+            cell_for(
+                task.subject,
+                stack,
+                task.source_key,
+                role,
+                run=run,
+                step=name,
+                position=position,
+                kernel_free_key=task.kernel_free_key,
+                reference_id=task.reference.stored and task.reference.stored.id,
+                reference_facts=task.reference.facts,
+            )
+            for position, (name, task) in enumerate(tasks.items())
+        ]
+        self.gate.runs.append(run)
+        self.gate.cells += cells
+        return run, cells[1:]

@@ -1,0 +1,101 @@
+"""Join a plan with the evidence: what is known already, what each result is held against, and how long it takes."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from sqlalchemy.orm import Session
+
+from orchestrator.config.jobs import AtlasJob, ParityJob
+from orchestrator.evidence import queries
+from orchestrator.evidence.models import Attempt
+from orchestrator.gating.references import Choice
+from orchestrator.plan.options import Options
+from orchestrator.plan.planner import Planner, Subject, TargetPlan
+from orchestrator.runner import limits
+from orchestrator.stack.model import Stack
+from orchestrator.verdict.cells import judge, needs_reference
+
+_GUESSED_SECONDS = {"build": 300.0, "served": 1800.0, "plain": 120.0}
+
+
+@dataclass(frozen=True)
+class Task:
+    subject: Subject
+    source_key: str
+    kernel_free_key: str
+    reference: Choice
+    known: dict[str, Attempt]
+    likely_reused: Attempt | None
+    """The box's identity still has to match."""
+    seconds: float
+    from_history: bool
+    chance_of_failure: float
+
+    @property
+    def rules(self) -> dict[str, Any]:
+        return rules_of(self.subject)
+
+    @property
+    def cannot_be_judged(self) -> bool:
+        return needs_reference(self.rules) and not (self.reference.stored or self.reference.measure)
+
+    def fails(self, attempt: Attempt) -> bool:
+        return judge(attempt, self.rules, self.reference.stored).status == "fail"
+
+
+def rules_of(subject: Subject) -> dict[str, Any]:
+    """All that a verdict needs of the configuration."""
+    job = subject.job
+    if not job:
+        return {}
+    return {
+        "kind": job.kind,
+        "expect": subject.expect,
+        "cases": job.cases if isinstance(job, ParityJob) else {},
+        "model": subject.profile and subject.profile.model,
+        "draw": job.params if isinstance(job, AtlasJob) and job.benchmark == "bfcl-subset" else None,
+    }
+
+
+def task_of(
+    session: Session,
+    planner: Planner,
+    plan: TargetPlan,
+    subject: Subject,
+    stack: Stack,
+    options: Options,
+    reference: Choice,
+) -> Task:
+    source_key, kernel_free_key = planner.source_key(subject, stack.tree), planner.kernel_free_key(subject, stack.tree)
+    known = {
+        key: attempt
+        for key, attempt in ([] if options.rerun else queries.reusable(session, source_key, kernel_free_key))
+        if attempt.host in plan.target.host and _answers(attempt, subject, options, reference)
+    }
+    by_sources = [attempt for key, attempt in known.items() if key != attempt.result.objects_key]
+    usual = queries.usual_seconds(session, subject.series)
+    guess = _GUESSED_SECONDS["build" if not subject.job else "served" if subject.profile else "plain"]
+    return Task(
+        subject,
+        source_key,
+        kernel_free_key,
+        reference,
+        known,
+        max(by_sources, key=lambda attempt: attempt.id, default=None),
+        usual or (subject.job and subject.job.typical) or guess,
+        usual is not None,
+        queries.chance_of_failure(session, subject.series) if subject.job else 0,
+    )
+
+
+def soonest_failure_first(tasks: list[Task]) -> list[Task]:
+    return sorted(tasks, key=lambda task: task.seconds / task.chance_of_failure)
+
+
+def _answers(attempt: Attempt, subject: Subject, options: Options, reference: Choice) -> bool:
+    """A run that stopped early answers only the question that stopped it, and a throttled one says nothing of speed."""
+    result = attempt.result
+    if result.stopped:
+        same_reference = bool(reference.stored and reference.stored.id == attempt.stopped_against)
+        return same_reference and (result.stopped == "regression" or options.fast)
+    return not (result.throttled and limits.speed_metrics(subject.expect))

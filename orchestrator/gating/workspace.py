@@ -1,0 +1,42 @@
+"""The state folder, and what it holds."""
+
+from functools import cached_property
+from pathlib import Path
+
+from orchestrator.errors import UsageError
+from orchestrator.evidence.database import FILE_NAME, Database
+from orchestrator.git import Repo
+
+
+class Workspace:
+    def __init__(self, folder: Path, state: Path) -> None:
+        self.folder = folder
+        """Where targets.yaml is."""
+        self.state = state
+        self.repo = Repo(state / "mirror.git")
+        try:
+            state.mkdir(parents=True, exist_ok=True)
+        except OSError as error:
+            raise UsageError(
+                f"Cannot create {state}: {error.strerror}. Set `state` to a folder you can write."
+            ) from None
+        if not any(state.iterdir()):
+            (state / ".gitignore").write_text("*\n")
+
+    @cached_property
+    def db(self) -> Database:
+        return Database(self.state)
+
+
+def existing_workspace(config_path: Path) -> Workspace:
+    """For commands that need only the database: a mistake made since in targets.yaml must not cost a running gate."""
+    from orchestrator.config.yamlfile import YamlFile
+
+    default = config_path.parent / ".train"
+    try:
+        state = config_path.parent / Path(str(YamlFile(config_path).data.get("state") or default)).expanduser()
+    except UsageError:
+        if not (default / FILE_NAME).exists():
+            raise
+        state = default
+    return Workspace(config_path.parent, state.resolve())

@@ -1,0 +1,82 @@
+"""Keep text from PRs and logs as text: no markup, no mention, no token, no home path, no address."""
+
+import os
+import re
+
+from orchestrator.runner.log import uncoloured
+from orchestrator.runner.secrets import redact
+
+_PRIVATE = (
+    (re.compile(r"(?<![\w.~-])(?:/[\w.-]+){0,3}?/(?:home|Users)/[^/\s]+|(?<![\w.~/-])/root(?![\w-])"), "~"),
+    (re.compile(r"\b[a-z][a-z+]{1,10}://\S*[^\s.,:;)'\"]|\bwww\.\S+", re.IGNORECASE), "[address]"),
+    (re.compile(r"(?<![\w.+-])[\w.+-]+@[\w-]+(?:\.[\w-]+)+"), "[address]"),
+    (re.compile(r"(?<![\w.-])(?:\d{1,3}\.){3}\d{1,3}(?![\w-]|\.\d)(?::\d+)?"), "[address]"),
+    (
+        re.compile(
+            r"(?<![\w:])(?:(?:[0-9a-f]{1,4}:){7}|(?:[0-9a-f]{4}:)(?:[0-9a-f]{1,4}:){0,5}:(?:[0-9a-f]{1,4}:){0,5})[0-9a-f]{1,4}\b"
+        ),
+        "[address]",
+    ),
+)
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
+# An underscore inside a word is not emphasis, and metric names read better without backslashes.
+_MARKUP = re.compile(r"[\\`*\[\]<>|~&$]|(?<![^\W_])_|_(?![^\W_])|^#(?=[#\s]|$)|^[-+=](?=[-=\s]|$)")
+_LONGEST_INLINE = 1000
+
+
+class Markdown(str):
+    """Already safe: a template prints it as it is."""
+
+
+def scrub(value: object) -> str:
+    cleaned = redact(uncoloured(str(value).encode(errors="replace")), os.environ).decode()
+    if len(home := os.path.expanduser("~")) > 1:
+        cleaned = re.sub(rf"(?<![\w.-]){re.escape(home)}(?![\w.-])", "~", cleaned)
+    cleaned = _CONTROL.sub("", cleaned)
+    for pattern, replacement in _PRIVATE:
+        cleaned = pattern.sub(replacement, cleaned)
+    return cleaned
+
+
+def text(value: object) -> Markdown:
+    return value if isinstance(value, Markdown) else _escape(_one_line(value))
+
+
+def _escape(line: str) -> Markdown:
+    escaped = re.sub(r"^(\d+)([.)])(?=\s|$)", r"\1\\\2", _MARKUP.sub(r"\\\g<0>", line))
+    # A backslash does not stop a mention; a word joiner does.
+    return Markdown(escaped.replace("@", "@\u2060"))
+
+
+def code(value: object) -> Markdown:
+    content = _one_line(value)
+    # A bar ends a table's cell even inside backticks, and its escape shows outside a table.
+    if not content or "|" in content:
+        return text(content)
+    ticks = _longer_run_than(content, 1)
+    padding = " " if "`" in content else ""
+    return Markdown(f"{ticks}{padding}{content}{padding}{ticks}")
+
+
+def prose(value: object) -> Markdown:
+    """Text in which `backticks` mark code, as in train's own messages."""
+    parts = re.split(r"(?<!`)`([^`]+)`(?!`)", _one_line(value))
+    return Markdown("".join(code(part) if index % 2 else _escape(part) for index, part in enumerate(parts)))
+
+
+def fence(value: object, lines: int = 12, wide: bool = False) -> Markdown:
+    """For the start of a line, outside any list or table."""
+    content = "\n".join(
+        line[: None if wide else 300] for line in scrub(str(value)[:20_000]).strip("\n").splitlines()[:lines]
+    )
+    ticks = _longer_run_than(content, 3)
+    return Markdown(f"{ticks}text\n{content}\n{ticks}")
+
+
+def _one_line(value: object) -> str:
+    line = " ".join(scrub("" if value is None else str(value)[: 4 * _LONGEST_INLINE]).split())
+    return line if len(line) <= _LONGEST_INLINE else f"{line[:_LONGEST_INLINE]}…"
+
+
+def _longer_run_than(content: str, shortest: int) -> str:
+    return "`" * max([shortest, *(len(run) + 1 for run in re.findall("`+", content))])

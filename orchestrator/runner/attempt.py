@@ -1,0 +1,111 @@
+"""One attempt at one step: its folder, its shell, its progress and its result."""
+
+from __future__ import annotations
+
+import shutil
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+from orchestrator.runner import machine, processes
+from orchestrator.runner.folder import RunFolder
+from orchestrator.runner.plan import Step
+from orchestrator.runner.result import Ended, Failed, Result, Trouble
+from orchestrator.runner.secrets import redact
+from orchestrator.runner.shell import Shell
+
+_NEARLY_FULL = 1_000_000
+_PROGRESS_INTERVAL = 1.0
+
+
+def target_shell(run: RunFolder, checkout: Path) -> Shell:
+    target = run.plan.target
+    variables = {
+        processes.MARKER: str(run.path),
+        "TRAIN_TARGET": run.plan.name,
+        "TRAIN_VENDOR": target["vendor"],
+        "TRAIN_ARCH": target["arch"],
+        "TRAIN_WORKDIR": str(run.workdir),
+    }
+    return Shell(target, checkout, variables)
+
+
+class Attempt:
+    def __init__(self, run: RunFolder, step: Step, checkout: Path, keeper: processes.Proc | None) -> None:
+        self.run = run
+        self.step = step
+        self.keeper = keeper
+        self.target = run.plan.target
+        self.folder = run.new_attempt(step.name)
+        self.out = self.folder / "out"
+        self.result = Result(step.name, started=time.time(), uptime=machine.uptime())
+        self.shell = target_shell(run, checkout)
+        self.shell.variables["TRAIN_OUT"] = str(self.out)
+        self.environment: dict[str, str] = {}
+        self.saved = False
+        self._oom_kills = machine.oom_kills()
+        self._began = self._phase_began = self._last_progress = time.monotonic()
+        self._phase = ""
+
+    def perform(self, action: Callable[[Attempt], None], guard: Callable[[], None]) -> Result:
+        try:
+            with self.shell.guarded(guard):
+                self.out.mkdir()
+                action(self)
+            self.save()
+        except Ended as ended:
+            self.save(ended)
+        except OSError as error:
+            self.save(Trouble(f"the box failed: {error}", retry=True))
+        finally:
+            processes.sweep(self.run.path, self.keeper)
+            self.shell.close()
+        return self.result
+
+    def discard(self) -> None:
+        processes.sweep(self.run.path, self.keeper)
+        self.shell.close()
+        shutil.rmtree(self.folder)
+
+    def read_environment(self) -> None:
+        self.environment = self.shell.environment(self.step.profile and self.step.profile["env"])
+        self.shell.secrets = self.environment
+
+    def phase(self, phase: str) -> None:
+        if phase != self._phase:
+            self._phase, self._phase_began = phase, time.monotonic()
+            self.run.append("progress", step=self.step.name, phase=phase)
+
+    def progress(self, done: int, total: int) -> None:
+        now = time.monotonic()
+        if now - self._last_progress >= _PROGRESS_INTERVAL:
+            self._last_progress = now
+            facts = {"done": done, "total": total, "elapsed": now - self._phase_began}
+            self.run.append("progress", step=self.step.name, phase=self._phase, **facts)
+
+    def save(self, ended: Ended | None = None) -> None:
+        """Called as soon as the result is known, so that a crash while tidying up cannot lose it."""
+        if self.saved:
+            return
+        if isinstance(ended, Failed) and (cause := self._box_cause()):
+            ended = Trouble(f"{cause} ({ended})", ended.excerpt, retry=True)
+        result = self.result
+        if ended:
+            result.outcome, result.reason, result.excerpt = ended.outcome, str(ended), ended.excerpt
+            result.retry = ended.retry
+            result.metrics, result.subsets, result.samples = {}, {}, None
+        if self.shell.lost_output:
+            result.notes.append("the disk was full for a time, so the logs have gaps")
+        result.reason, result.excerpt = self._redacted(result.reason), self._redacted(result.excerpt)
+        result.record = result.record and self._redacted(result.record)
+        result.seconds = time.monotonic() - self._began
+        self.run.save(self.folder.name, result)
+        self.saved = True
+
+    def _redacted(self, text: str) -> str:
+        return redact(text.encode(errors="replace"), self.environment).decode(errors="replace")
+
+    def _box_cause(self) -> str | None:
+        if self.shell.lost_output or shutil.disk_usage(self.folder).free < _NEARLY_FULL:
+            return "the disk is full; free some space"
+        return "the kernel's OOM killer ran" if machine.oom_kills() > self._oom_kills else None

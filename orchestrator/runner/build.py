@@ -1,0 +1,67 @@
+"""Build the checkout, and make sure that what is there afterwards came from this build."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from pathlib import Path
+
+from orchestrator.runner.attempt import Attempt
+from orchestrator.runner.blame import Clues
+from orchestrator.runner.checkout import check_out
+from orchestrator.runner.files import file_hash, read_json, write_json
+from orchestrator.runner.result import Failed
+from orchestrator.runner.store import git
+
+
+def hashes(checkout: Path, globs: Iterable[str]) -> dict[str, str]:
+    return {str(path.relative_to(checkout)): file_hash(path) for path in _matches(checkout, globs)}
+
+
+def build(attempt: Attempt) -> None:
+    settings, checkout = attempt.target["build"], attempt.shell.checkout
+    stamp = checkout / ".git/last-build.json"
+    previous = read_json(stamp) or {}
+    warm = any((checkout / path).exists() for path in settings["keep"])
+    _compile(attempt)
+    # A kept folder can hide a change from a build that does not track it, a header say.
+    same_output = attempt.result.artifacts == previous.get("artifacts")
+    unmoved = same_output and previous.get("inputs") != attempt.step.source_key
+    if warm and (_missing_artifact(attempt) or (unmoved and attempt.result.artifacts)):
+        attempt.result.notes.append(
+            "the incremental build left its artifacts unchanged or missing, so it was redone clean"
+        )
+        check_out(checkout, attempt.run.workdir, attempt.run.plan.sources, keep=[])
+        _compile(attempt)
+    if missing := _missing_artifact(attempt):
+        raise Failed(missing)
+    write_json(stamp, {"inputs": attempt.step.source_key, "artifacts": attempt.result.artifacts})
+
+
+def _compile(attempt: Attempt) -> None:
+    settings, checkout = attempt.target["build"], attempt.shell.checkout
+    artifact_globs = [artifact["glob"] for artifact in settings["artifacts"]]
+    if earlier := _matches(checkout, [*artifact_globs, *settings["objects"]]):
+        tracked = {checkout / name for name in git("ls-files", "-z", cwd=checkout).split("\0")}
+        for path in set(earlier) - tracked:
+            if path.parent.resolve().is_relative_to(checkout.resolve()):
+                path.unlink()
+    attempt.phase("building")
+    clues = Clues()
+    process = attempt.shell.start(settings["run"], attempt.folder / "build.log", listener=clues.feed)
+    if code := attempt.shell.finish(process, settings["timeout"], "the build"):
+        raise clues.judge("the build", code, process.log.tail())
+    attempt.result.artifacts = hashes(checkout, artifact_globs)
+
+
+def _missing_artifact(attempt: Attempt) -> str | None:
+    for artifact in attempt.target["build"]["artifacts"]:
+        found = len(_matches(attempt.shell.checkout, [artifact["glob"]]))
+        if not found or found != (artifact["count"] or found):
+            wanted = artifact["count"] or "at least 1"
+            return f"the build exited with 0, but {found} files match {artifact['glob']}, where {wanted} must"
+    return None
+
+
+def _matches(checkout: Path, globs: Iterable[str]) -> list[Path]:
+    found = {path for pattern in globs for path in checkout.glob(pattern)}
+    return sorted({file for path in found for file in (path.rglob("*") if path.is_dir() else [path]) if file.is_file()})

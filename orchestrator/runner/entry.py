@@ -1,0 +1,14 @@
+"""How the runner is started. On a box it is a folder that holds this package and a `__main__.py` that calls `main`."""
+
+from __future__ import annotations
+
+import sys
+from pathlib import Path
+
+HOME = Path(__file__).parents[2]
+PYTHON_OPTIONS = "-ES"
+MESSAGE_MARK = "@train "
+
+
+def runner_command(*arguments: str) -> list[str]:
+    return [sys.executable, PYTHON_OPTIONS, str(HOME), *arguments]

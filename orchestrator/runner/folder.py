@@ -1,0 +1,116 @@
+"""One run's folder on the box: its plan, journal, results and the controller's signals."""
+
+from __future__ import annotations
+
+import contextlib
+import errno
+import json
+import time
+from collections.abc import Iterator
+from dataclasses import asdict
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Literal
+
+from orchestrator.runner.files import read_json, write_json
+from orchestrator.runner.plan import Plan
+from orchestrator.runner.result import Result
+
+Signal = Literal["cancel", "stop", "skip"]
+"""End everything; end the workloads but finish the build; start no further workload."""
+
+DISK_FULL = (errno.ENOSPC, errno.EDQUOT)
+_RESERVE_BYTES = 2_000_000
+_WAIT_FOR_SPACE = 6 * 3600
+
+
+class RunFolder:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.workdir = path.parent.parent
+        self.plan_file = path / "plan.json"
+        self.journal = path / "journal.jsonl"
+        self.attempts = path / "attempts"
+        self.results = path / "results"
+        self.launcher_lock = path / "launcher.lock"
+        self.runner_lock = path / "runner.lock"
+        self.log = path / "runner.log"
+        self._end = path / "end.json"
+        self._reserve = path / "reserve"
+
+    def create(self, plan: dict[str, Any]) -> None:
+        for folder in (self.attempts, self.results):
+            folder.mkdir(parents=True, exist_ok=True)
+        self._reserve.write_bytes(bytes(_RESERVE_BYTES))
+        write_json(self.plan_file, plan)
+
+    @cached_property
+    def plan(self) -> Plan:
+        return Plan.from_json(read_json(self.plan_file))
+
+    @property
+    def controller(self) -> str | None:
+        """Read without `plan`, which a run of another version of train may not fit."""
+        controller: str | None = (read_json(self.plan_file) or {}).get("controller")
+        return controller
+
+    def siblings(self) -> list[RunFolder]:
+        """Newest first."""
+        paths = sorted(self.path.parent.glob("train-*"), reverse=True)
+        return [RunFolder(path) for path in paths if path != self.path]
+
+    def append(self, event: str, **facts: Any) -> None:
+        """The journal tells progress only; results are files of their own, so a torn line costs nothing."""
+        # The line break comes first too, to close a line that a crash left open.
+        with contextlib.suppress(OSError), self.journal.open("a") as file:
+            file.write(f"\n{json.dumps({'event': event, 'time': time.time(), **facts})}\n")
+
+    def events(self, offset: int = 0) -> Iterator[tuple[dict[str, Any], int]]:
+        """Each whole event past `offset`, with the offset after it."""
+        with contextlib.suppress(FileNotFoundError), self.journal.open("rb") as file:
+            file.seek(offset if offset <= self.journal.stat().st_size else 0)
+            while (line := file.readline()).endswith(b"\n"):
+                with contextlib.suppress(ValueError):
+                    if isinstance(event := json.loads(line), dict):
+                        yield event, file.tell()
+
+    def new_attempt(self, step: str) -> Path:
+        folder = self.attempts / f"{len(list(self.attempts.iterdir())) + 1:02}-{step}"
+        folder.mkdir()
+        return folder
+
+    def save(self, attempt: str, result: Result) -> None:
+        self._write_surely(self.results / f"{attempt}.json", asdict(result))
+
+    def saved(self) -> dict[str, Result]:
+        found = {path.stem: read_json(path) for path in sorted(self.results.glob("[0-9]*.json"))}
+        return {name: Result(**data) for name, data in found.items() if data}
+
+    def signal(self, name: Signal, reason: str) -> None:
+        # A link's target is stored in its inode: this works on a full disk, and is atomic.
+        with contextlib.suppress(FileExistsError):
+            (self.path / name).symlink_to(reason.encode()[:400].decode(errors="ignore") or name)
+
+    def signalled(self, *names: Signal) -> str | None:
+        return next((str((self.path / name).readlink()) for name in names if (self.path / name).is_symlink()), None)
+
+    def finish(self, trouble: str | None = None, failed: bool = False) -> None:
+        self._reserve.unlink(missing_ok=True)
+        self._write_surely(self._end, {"trouble": trouble, "failed": failed})
+
+    @property
+    def end(self) -> dict[str, Any] | None:
+        end: dict[str, Any] | None = read_json(self._end)
+        return end
+
+    def _write_surely(self, path: Path, value: Any) -> None:
+        """Hours of work may be in `value`: on a full disk, give up the reserve and then wait for space."""
+        deadline = time.monotonic() + _WAIT_FOR_SPACE
+        while True:
+            try:
+                return write_json(path, value)
+            except OSError as error:
+                if error.errno not in DISK_FULL or time.monotonic() > deadline:
+                    raise
+                self._reserve.unlink(missing_ok=True)
+                time.sleep(0.5)

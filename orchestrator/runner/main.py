@@ -1,0 +1,28 @@
+"""The runner's verbs. Each imports only what it needs, since a box starts one for every call."""
+
+from __future__ import annotations
+
+import sys
+from pathlib import Path
+
+from orchestrator.runner.folder import RunFolder
+
+
+def main() -> None:
+    verb = sys.argv.pop(1)
+    if verb == "bfcl":
+        import runpy
+
+        runpy.run_module("orchestrator.runner.bfcl", run_name="__main__")
+    elif verb == "keep":
+        from orchestrator.runner.keeper import keep
+
+        keep(RunFolder(Path(sys.argv[1])))
+    elif verb == "wrap":
+        from orchestrator.runner.launch import wrap
+
+        wrap(RunFolder(Path(sys.argv[1])))
+    else:
+        from orchestrator.runner.serve import answer
+
+        answer(verb)

@@ -1,0 +1,162 @@
+"""Answer one call from a controller: a JSON line in, marked JSON lines out (a login may print anything else)."""
+
+from __future__ import annotations
+
+import base64
+import json
+import os
+import sys
+import time
+import zlib
+from collections.abc import Callable
+from pathlib import Path
+from typing import IO, Any
+
+from orchestrator.runner import boxlock, launch, slurm
+from orchestrator.runner.entry import HOME, MESSAGE_MARK
+from orchestrator.runner.files import read_json
+from orchestrator.runner.folder import RunFolder
+from orchestrator.runner.result import Ended
+from orchestrator.runner.secrets import redact
+from orchestrator.runner.store import Store
+from orchestrator.runner.tidy import is_held
+
+_HEARTBEAT = 4.0
+_SLURM_POLL = 5.0
+_CHUNK = 1 << 20
+_MAX_OUT_BYTES = 256_000_000
+
+
+def answer(verb: str) -> None:
+    # Unbuffered, so that git can read the pack that follows the request.
+    stdin = os.fdopen(0, "rb", buffering=0)
+    wanted, text = int(stdin.readline()), b""
+    while len(text) < wanted and (more := stdin.read(wanted - len(text))):
+        text += more
+    verbs: dict[str, Callable[[dict[str, Any], IO[bytes]], None]] = {"attend": attend, "look": look, "logs": logs}
+    try:
+        os.utime(HOME)
+        verbs[verb](json.loads(text), stdin)
+    except BrokenPipeError:
+        os._exit(0)
+    except (Ended, OSError) as error:
+        say("error", reason=str(error))
+
+
+def say(kind: str, **facts: Any) -> None:
+    sys.stdout.write(f"\n{MESSAGE_MARK}{json.dumps({'kind': kind, **facts})}\n")
+    sys.stdout.flush()
+
+
+def _run(request: dict[str, Any]) -> RunFolder:
+    return RunFolder(HOME.parent.parent / "runs" / request["run"])
+
+
+def look(request: dict[str, Any], _: IO[bytes]) -> None:
+    say("box", holder=boxlock.holder(Path(request["lock"]).expanduser()))
+
+
+def logs(request: dict[str, Any], _: IO[bytes]) -> None:
+    run = _run(request)
+    over = run.plan_file.exists() and not launch.is_alive(run)
+    for path in sorted(run.attempts.glob("*/*.log")):
+        offset = request["offsets"].get(str(path.relative_to(run.path)), 0)
+        if path.stat().st_size != offset:
+            _send_file(run, path, min(offset, path.stat().st_size))
+    if over:
+        say("over")
+
+
+def attend(request: dict[str, Any], stdin: IO[bytes]) -> None:
+    """Create the run if a plan is given, pass on signals, keep it running, and report until it ends."""
+    run = _run(request)
+    if not run.plan_file.exists():
+        if not (plan := request.get("plan")):
+            return say("absent")
+        run.path.mkdir(parents=True, exist_ok=True, mode=0o700)
+        trees = [source["tree"] for source in plan["sources"]]
+        held = Store(run.workdir).receive(run.path.name, trees, stdin if request["pack"] else None)
+        if held is not None:
+            return say("need", held=held)
+        run.create(plan)
+    for name, reason in request["signals"].items():
+        run.signal(name, reason)
+    if "cancel" in request["signals"]:
+        slurm.withdraw(run)
+    if request["revive"]:
+        launch.ensure_running(run)
+    say("started")
+    _Reporter(run, set(request["have"])).report(request["follow"], request["revive"])
+
+
+class _Reporter:
+    def __init__(self, run: RunFolder, have: set[str]) -> None:
+        self._run, self._have = run, have
+        self._sent_files: set[Path] = set()
+        self._offset = 0
+
+    def report(self, follow: bool, revive: bool) -> None:
+        run, pause = self._run, 0.01
+        last_beat, last_poll = time.monotonic(), -_SLURM_POLL
+        while True:
+            held = is_held(run)
+            end = run.end
+            if self._send_news():
+                pause = 0.01
+            # Only once the runner has gone is nothing of the run left on the box.
+            if end and not held:
+                self._send_files(run.path, everything=True)
+                return say("ended", trouble=end["trouble"])
+            if not held and (run.plan.target["launcher"] != "slurm" or time.monotonic() - last_poll > _SLURM_POLL):
+                last_poll = time.monotonic()
+                if revive:
+                    launch.ensure_running(run)
+                elif not launch.is_alive(run) and not run.end:
+                    return say("lost")
+            if not follow and not end:
+                return None
+            if time.monotonic() - last_beat > _HEARTBEAT:
+                last_beat = time.monotonic()
+                say("beat")
+            time.sleep(pause := min(pause * 1.15, 0.25))
+
+    def _send_news(self) -> bool:
+        catching_up = self._offset == 0
+        progress = []
+        for event, self._offset in self._run.events(self._offset):  # noqa: B020
+            if event.get("event") == "progress":
+                progress.append(event)
+        for event in progress[-1:] if catching_up else progress:
+            say("progress", progress=event)
+        for name in sorted({Path(name).stem for name in os.listdir(self._run.results) if name[0] != "."} - self._have):
+            if result := read_json(self._run.results / f"{name}.json"):
+                self._send_files(self._run.attempts / name, everything=False)
+                say("result", name=name, result=result)
+                self._have.add(name)
+        return bool(progress) and "done" not in progress[-1]
+
+    def _send_files(self, folder: Path, everything: bool) -> None:
+        """A server's log is still growing when its result is known, so it waits for the end."""
+        found = [*folder.glob("*.log"), *folder.glob("attempts/*/*.log")]
+        for out in (*folder.glob("out"), *folder.glob("attempts/*/out")):
+            budget = _MAX_OUT_BYTES
+            files = [path for path in out.rglob("*") if path.is_file() and not path.is_symlink()]
+            for path in sorted(files, key=lambda path: path.stat().st_size):
+                if (budget := budget - path.stat().st_size) >= 0:
+                    found.append(path)
+        for path in found:
+            if path not in self._sent_files and (everything or path.name != "server.log"):
+                self._sent_files.add(path)
+                _send_file(self._run, path, 0)
+
+
+def _send_file(run: RunFolder, path: Path, offset: int) -> None:
+    if not os.access(path, os.R_OK):
+        return
+    with path.open("rb") as file:
+        file.seek(offset)
+        first = True
+        while (data := file.read(_CHUNK) + file.readline(_CHUNK)) or first:
+            packed = base64.b64encode(zlib.compress(redact(data, {}), 1)).decode()
+            say("file", name=str(path.relative_to(run.path)), first=first, offset=file.tell(), data=packed)
+            first = False

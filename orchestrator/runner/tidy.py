@@ -1,0 +1,59 @@
+"""Leave nothing running, and keep the box's disk use bounded."""
+
+from __future__ import annotations
+
+import time
+from pathlib import Path
+
+from orchestrator.runner import checkout, processes
+from orchestrator.runner.files import is_locked, open_lock, try_lock
+from orchestrator.runner.folder import RunFolder
+from orchestrator.runner.store import Store
+
+_RUNS_KEPT = 3
+_UNUSED_FOR = 30 * 86400
+
+
+def is_held(run: RunFolder) -> bool:
+    return is_locked(run.launcher_lock) or is_locked(run.runner_lock)
+
+
+def end_processes(run: RunFolder, keeper: processes.Proc | None = None) -> None:
+    if (run.path / "serving.json").exists():
+        from orchestrator.runner.server import run_stop_command
+
+        run_stop_command(run)
+    processes.sweep(run.path, keeper)
+
+
+def end_abandoned_runs(ours: RunFolder) -> None:
+    """A run whose runner was killed while its controller was away may still have a server on the GPU."""
+    for run in ours.siblings():
+        if run.plan_file.exists() and not run.end:
+            with open_lock(run.runner_lock) as lock:
+                if not (run.path / "sbatch.sh").exists() and try_lock(lock):
+                    end_processes(run)
+
+
+def prune(ours: RunFolder) -> None:
+    spent = [
+        run
+        for run in ours.siblings()[_RUNS_KEPT:]
+        if (run.path.name in ours.plan.collected or _is_old(run.path)) and not is_held(run)
+    ]
+    if spent:
+        Store(ours.workdir).forget({run.path.name for run in spent})
+    for run in spent:
+        checkout.remove(run.path)
+    for folder in (ours.workdir / "checkouts").glob("*"):
+        if folder.is_dir() and _is_old(checkout.lock_of(folder)):
+            with open_lock(checkout.lock_of(folder)) as lock:
+                if try_lock(lock):
+                    checkout.remove(folder)
+    for folder in (ours.workdir / "runner").glob("*"):
+        if _is_old(folder):
+            checkout.remove(folder)
+
+
+def _is_old(path: Path) -> bool:
+    return path.exists() and time.time() - path.stat().st_mtime > _UNUSED_FOR

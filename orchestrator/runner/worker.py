@@ -1,0 +1,224 @@
+"""The sequence of a run: reuse what is known, take the box, build, then each gate. It can start again at any point."""
+
+from __future__ import annotations
+
+import contextlib
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import IO
+
+from orchestrator.runner import boxlock, checkout, fitness, limits, machine, reuse
+from orchestrator.runner.attempt import Attempt
+from orchestrator.runner.build import build, hashes
+from orchestrator.runner.folder import RunFolder, Signal
+from orchestrator.runner.plan import BUILD, DOCTOR, Step
+from orchestrator.runner.processes import Proc
+from orchestrator.runner.result import Ended, Halted, Result, Trouble
+from orchestrator.runner.tidy import end_abandoned_runs, prune
+
+_RETRY_PAUSE = 1.0
+_LONGEST_WAIT_FOR_CANDIDATE = 3 * 86400
+
+
+class Worker:
+    def __init__(self, run: RunFolder, lock: IO[bytes] | None, keeper: Proc | None) -> None:
+        self.run, self.plan = run, run.plan
+        self._lock, self._keeper = lock, keeper
+        self._identities: dict[str, dict[str, str]] = {}
+        self._objects: dict[str, str] = {}
+        self._last_wait = ""
+
+    def work(self) -> None:
+        trouble = None
+        try:
+            self._record_interrupted()
+            if self.plan.build.name == DOCTOR:
+                self._examine()
+            elif self._work_is_left() and not self._settle_from_store():
+                self._build_and_measure()
+        except (Ended, OSError) as ended:
+            trouble = None if isinstance(ended, Halted) else str(ended)
+        for gate in self._pending() if (why := self._reason_to_skip()) else ():
+            self._save_at_once(gate, Result(gate.name, "skipped", why or ""))
+        with contextlib.suppress(Ended, OSError):
+            prune(self.run)
+        self.run.finish(trouble, failed=bool(self._failure()))
+
+    def _examine(self) -> None:
+        from orchestrator.runner.doctor import examine
+
+        with checkout.claim(self.run.workdir, self.plan, "survey") as folder:
+            checkout.check_out(folder, self.run.workdir, self.plan.sources, keep=[])
+            Attempt(self.run, self.plan.build, folder, self._keeper).perform(examine, self._guard("cancel"))
+
+    def _build_and_measure(self) -> None:
+        self._wait_for_candidate()
+        if self._lock:
+            path = Path(self.plan.target["lock"]).expanduser()
+            boxlock.acquire(self._lock, path, self.plan.purpose, not self.plan.gates, self._waiting_for_lock)
+        end_abandoned_runs(self.run)
+        with checkout.claim(self.run.workdir, self.plan, "build") as folder:
+            built = self._try(self.plan.build, folder, self._build, "cancel")
+            if built.outcome != "measured":
+                return
+            # Stored failures first: they may save every other gate's hours.
+            for gate in self._pending():
+                if found := self._stored(gate):
+                    self._save_at_once(gate, found)
+                elif not self.plan.rerun:
+                    reuse.copy_from_sibling(self.run, self._stamp(gate, Result(gate.name)))
+            for gate in self._pending():
+                if self._reason_to_skip():
+                    return
+                self._try(gate, folder, lambda attempt: self._measure(attempt, built), "cancel", "stop")
+
+    def _build(self, attempt: Attempt) -> None:
+        attempt.phase("checking out")
+        self._check_out_and_identify(attempt, self.plan.target["build"]["keep"])
+        if unmet := next(fitness.unmet_needs(attempt), None):
+            raise Trouble(unmet, retry=True)
+        build(attempt)
+        self._objects = hashes(attempt.shell.checkout, self.plan.target["build"]["objects"])
+
+    def _measure(self, attempt: Attempt, built: Result) -> None:
+        from orchestrator.runner.gate import measure
+
+        self._stamp(attempt.step, attempt.result).artifacts = built.artifacts
+        measure(attempt)
+
+    def _check_out_and_identify(self, attempt: Attempt, keep: list[str]) -> None:
+        checkout.check_out(attempt.shell.checkout, self.run.workdir, self.plan.sources, keep)
+        attempt.read_environment()
+        toolchain = fitness.identify_toolchain(attempt)
+        self._identities = {BUILD: toolchain, **fitness.identify_gates(attempt, self.plan.gates, toolchain)}
+        self._stamp(self.plan.build, attempt.result)
+
+    def _settle_from_store(self) -> bool:
+        """When stored results answer everything, say so without the box's lock and without a build."""
+        steps = [self.plan.build, *self.plan.gates]
+        hopeful = all(step.known for step in steps) or any(k["fails"] for step in steps for k in step.known.values())
+        if not self.plan.build.known or not hopeful or self.run.saved():
+            return False
+        with checkout.claim(self.run.workdir, self.plan, "survey") as folder:
+            attempt = Attempt(self.run, self.plan.build, folder, self._keeper)
+            try:
+                self._check_out_and_identify(attempt, keep=[])
+            except Trouble:
+                return False
+            finally:
+                attempt.discard()
+        found = [(step, result) for step in steps if (result := self._stored(step))]
+        failing = [step for step, result in found if self._fails(step, result)]
+        decided = len(found) == len(steps) or self.plan.build in failing or (failing and not self.plan.keep_going)
+        if not decided or found[0][0] is not self.plan.build:
+            return False
+        found[0][1].hardware = attempt.result.hardware
+        for step, result in found[: 1 if self.plan.build in failing else None]:
+            self._save_at_once(step, result)
+        return True
+
+    def _stamp(self, step: Step, result: Result) -> Result:
+        result.identity = self._identities[step.name]
+        result.key = reuse.source_key(step, result.identity)
+        result.objects_key = reuse.objects_key(step, result.identity, self._objects, self.plan.kernel_units)
+        return result
+
+    def _stored(self, step: Step) -> Result | None:
+        result = self._stamp(step, Result(step.name, "reused"))
+        keys = [key for key in (result.key, result.objects_key) if key and key in step.known]
+        if not keys:
+            return None
+        result.reused_attempt = max(step.known[key]["attempt"] for key in keys)
+        by_sources = step.known.get(result.key or "", {}).get("attempt") == result.reused_attempt
+        result.reused_by = "sources" if by_sources else "objects"
+        return result
+
+    def _try(self, step: Step, folder: Path, action: Callable[[Attempt], None], *signals: Signal) -> Result:
+        guard = self._guard(*signals)
+        for tries_left in range(self.plan.retries, -1, -1):
+            guard()
+            attempt = Attempt(self.run, step, folder, self._keeper)
+            result = attempt.perform(action, guard)
+            if not result.retry or not tries_left:
+                break
+            self.run.append("progress", step=step.name, phase=f"starting again: {result.reason}")
+            # Longer after a long attempt: it costs little then, and gives the box time to recover.
+            with attempt.shell.guarded(guard):
+                attempt.shell.wait(lambda: False, min(_RETRY_PAUSE + result.seconds / 20, 120))
+        return result
+
+    def _guard(self, *signals: Signal) -> Callable[[], None]:
+        def guard() -> None:
+            if reason := self.run.signalled(*signals):
+                raise Halted(reason)
+
+        return guard
+
+    def _save_at_once(self, step: Step, result: Result) -> None:
+        result.started = time.time()
+        self.run.save(self.run.new_attempt(step.name).name, result)
+
+    def _record_interrupted(self) -> None:
+        boots = {event["boot"] for event, _ in self.run.events() if event.get("event") == "launched"}
+        cause = "the box rebooted" if boots - {machine.boot_id()} else "the runner was killed"
+        saved = self.run.saved()
+        for folder in sorted(self.run.attempts.iterdir()):
+            if folder.name not in saved:
+                step = folder.name.partition("-")[2]
+                self.run.save(
+                    folder.name, Result(step, "trouble", f"interrupted: {cause}", retry=True, started=time.time())
+                )
+
+    def _latest(self) -> dict[str, Result]:
+        return {result.step: result for result in self.run.saved().values()}
+
+    def _pending(self) -> list[Step]:
+        latest = self._latest()
+        return [gate for gate in self.plan.gates if gate.name not in latest or latest[gate.name].retry]
+
+    def _work_is_left(self) -> bool:
+        built = self._latest().get(BUILD)
+        if not built or built.retry:
+            return not self.run.signalled("cancel")
+        return built.outcome in ("measured", "reused") and bool(self._pending()) and not self._reason_to_skip()
+
+    def _fails(self, step: Step, result: Result) -> bool:
+        if result.outcome == "reused":
+            return any(known["fails"] for known in step.known.values() if known["attempt"] == result.reused_attempt)
+        if result.outcome != "measured" or result.stopped:
+            return result.outcome == "failed" or result.stopped == "regression"
+        reference = limits.comparable(step.reference_metrics, step.expect, same_host=not result.throttled)
+        return bool(limits.breaches(result.metrics, step.expect, reference))
+
+    def _failure(self) -> str | None:
+        latest = self._latest()
+        for step in (self.plan.build, *([] if self.plan.keep_going else self.plan.gates)):
+            if step.name in latest and self._fails(step, latest[step.name]):
+                return f"{self.plan.name} does not build" if step.name == BUILD else f"{step.job['name']} failed"
+        return None
+
+    def _reason_to_skip(self) -> str | None:
+        return self._failure() or self.run.signalled("cancel", "stop", "skip")
+
+    def _wait_for_candidate(self) -> None:
+        """A reference is worth its hours only if the stack that it serves has not failed already."""
+        if not self.plan.after:
+            return
+        candidate = RunFolder(self.run.path.with_name(self.plan.after))
+        deadline = time.monotonic() + _LONGEST_WAIT_FOR_CANDIDATE
+        while not (end := candidate.end) and time.monotonic() < deadline:
+            self._waiting("for the stack's own run", "cancel", "stop", "skip")
+            time.sleep(0.25)
+        if end and end["failed"]:
+            self.run.signal("skip", "the stack failed without it")
+        self._guard("cancel", "stop", "skip")()
+
+    def _waiting_for_lock(self, holder: str) -> None:
+        self._waiting(f"for the box, held by {holder}", "cancel")
+
+    def _waiting(self, what: str, *signals: Signal) -> None:
+        self._guard(*signals)()
+        if what != self._last_wait:
+            self._last_wait = what
+            self.run.append("progress", step=BUILD, phase=f"waiting {what}")

@@ -1,0 +1,145 @@
+"""`spark benchmark run`. Its exit code says little: the warnings and the saved record decide."""
+
+from __future__ import annotations
+
+import os
+import re
+import shlex
+import time
+from pathlib import Path
+
+from orchestrator.runner import atlas_record
+from orchestrator.runner.attempt import Attempt
+from orchestrator.runner.blame import judge_by_tail
+from orchestrator.runner.files import read_record
+from orchestrator.runner.log import uncoloured
+from orchestrator.runner.result import Failed, Trouble
+from orchestrator.runner.server import free_port
+from orchestrator.runner.workloads.base import Workload
+
+_BFCL = "bfcl-subset"
+_FAILED_REQUEST = re.compile(r"^sample \S+:|^(?!coherence).*(?:request (?:failed|timed out)|HTTP 5\d\d)", re.IGNORECASE)
+_SCORER_IMPORT = "import bfcl_eval.eval_checker.ast_eval.ast_checker"
+
+
+def _bfcl_folder(attempt: Attempt) -> Path:
+    home = attempt.environment.get("ATLAS_HOME") or Path(attempt.environment.get("HOME", "~"), ".atlas")
+    return attempt.shell.checkout / home / "artifacts/bfcl"
+
+
+def check_scorer(attempt: Attempt) -> bool:
+    """Atlas imports its scorer only after the last sample. Returns False if it has not installed one yet."""
+    python = _bfcl_folder(attempt) / "venv/bin/python"
+    if not python.exists():
+        return False
+    process = attempt.shell.start(shlex.join([str(python), "-c", _SCORER_IMPORT]), attempt.folder / "scorer.log")
+    if attempt.shell.finish(process, 300, "the scorer's check"):
+        fix = f"if it lacks soundfile, install libsndfile1 and run `{python} -m pip install soundfile`"
+        raise Trouble(f"Atlas's BFCL scorer cannot be imported; {fix}", process.log.tail(5))
+    return True
+
+
+class AtlasWorkload(Workload):
+    needs_tool_calls = True
+
+    def __init__(self, attempt: Attempt) -> None:
+        super().__init__(attempt)
+        self._record_path: str | None = None
+        self._failed_request: str | None = None
+        self._scorer_checked = self.job["benchmark"] != _BFCL
+        self._drawing = False
+
+    def prepare(self) -> None:
+        super().prepare()
+        self._scorer_checked = self._scorer_checked or check_scorer(self.attempt)
+
+    def run(self) -> None:
+        variables = self.attempt.shell.variables
+        # The agentic task kills whatever listens on this port, and its default may be a colleague's.
+        self.env["ATLAS_HARNESS_PORT"] = str(free_port())
+        responses = _bfcl_folder(self.attempt) / "responses.jsonl"
+        earlier_responses, began = _version(responses), time.time()
+        command = [f"./{self.job['binary']}", "benchmark", "run", self.job["benchmark"], "--yes"]
+        command += ["--url", variables["TRAIN_URL"], "--model", variables["TRAIN_MODEL"]]
+        command += [word for name, value in self.job["params"].items() for word in ("--param", f"{name}={value}")]
+        process = self.execute(shlex.join(command))
+        self._refuse_failed_requests()
+        code, tail = process.code or 0, process.log.tail()
+        if code > 2:
+            raise judge_by_tail("the benchmark", code, tail)
+        record = self._fresh_record(began, code, tail)
+        if not record.completed or code == 1:
+            cause = judge_by_tail("the benchmark", code, tail, decisive_only=True)
+            raise (
+                cause
+                if isinstance(cause, Trouble)
+                else Trouble(f"the benchmark did not complete: {record.reason}", tail)
+            )
+        self._validate(record)
+        self.result.metrics, self.result.subsets = record.metrics, record.subsets
+        if self.job["benchmark"] == _BFCL and _version(responses) not in (None, earlier_responses):
+            self._keep(responses)
+
+    def listen(self, lines: bytes) -> None:
+        super().listen(lines)
+        for line in map(str.strip, uncoloured(lines).decode(errors="replace").splitlines()):
+            self._drawing = self._drawing or " · " in line
+            if line.startswith("recorded as "):
+                self._record_path = line.removeprefix("recorded as ")
+            elif line.startswith(("Warn:", "Error:")):
+                self._heed(line.partition(":")[2].strip())
+
+    def check(self) -> None:
+        self._refuse_failed_requests()
+        if self._drawing and not self._scorer_checked:
+            self._scorer_checked = True
+            check_scorer(self.attempt)
+        super().check()
+
+    def _heed(self, warning: str) -> None:
+        note = f"Atlas warned: {warning[:200]}"
+        if _FAILED_REQUEST.search(warning[:1000]):
+            self._failed_request = self._failed_request or warning[:300]
+        elif len(self.result.notes) < 5 and note not in self.result.notes:
+            self.result.notes.append(note)
+
+    def _refuse_failed_requests(self) -> None:
+        if self._failed_request:
+            raise Failed(f"a request failed: {self._failed_request}")
+
+    def _fresh_record(self, began: float, code: int, tail: str) -> atlas_record.AtlasRecord:
+        if not self._record_path:
+            raise Trouble(f"the benchmark exited with {code} and wrote no record", tail, retry="No space" in tail)
+        try:
+            self.result.record = read_record(self.attempt.shell.checkout / self._record_path)
+            record = atlas_record.parse(self.result.record)
+        except (OSError, ValueError) as error:
+            raise Trouble(f"the benchmark's record cannot be read: {error}", tail, retry=True) from None
+        ours = record.url.rstrip("/").endswith(f":{self.attempt.shell.variables['TRAIN_PORT']}")
+        if not ours or record.recorded_at < began - 2 or record.benchmark != self.job["benchmark"]:
+            raise Trouble(f"the record {Path(self._record_path).name} is not from this run", tail)
+        self.result.run_id = record.run_id
+        return record
+
+    def _validate(self, record: atlas_record.AtlasRecord) -> None:
+        for warning in record.warnings:
+            self._heed(warning)
+        self._refuse_failed_requests()
+        if count := sum(value for name, value in record.metrics.items() if "transport_error" in name):
+            raise Failed(f"{count:g} requests failed")
+        if differing := record.differing_params(self.job["params"]):
+            raise Failed(f"the benchmark ran with other parameters: {'; '.join(differing)}")
+        if record.own_verdict == "fail" and self.job["own_verdict"]:
+            raise Failed(f"Atlas's own verdict is Fail: {record.reason}")
+
+    def _keep(self, responses: Path) -> None:
+        """Copy it before the next run overwrites it. The score stands without it."""
+        try:
+            (self.attempt.out / responses.name).write_text(read_record(responses), encoding="utf-8")
+        except (OSError, ValueError) as error:
+            (self.attempt.out / responses.name).unlink(missing_ok=True)
+            self.result.notes.append(f"responses.jsonl was not kept: {error}")
+
+
+def _version(path: Path) -> tuple[int, int] | None:
+    return (os.stat(path).st_ino, os.stat(path).st_mtime_ns) if path.exists() else None

@@ -1,0 +1,61 @@
+"""What every kind of job shares: its files, its deadline, its progress, and noticing that it has stalled."""
+
+from __future__ import annotations
+
+import base64
+import re
+import time
+from abc import ABC, abstractmethod
+
+from orchestrator.runner.attempt import Attempt
+from orchestrator.runner.log import uncoloured
+from orchestrator.runner.result import Failed
+from orchestrator.runner.shell import Process
+
+_PROGRESS = re.compile(rb"(?:\xc2\xb7 |\[)\s*(\d{1,9})/(\d{1,9})\b")
+
+
+class Workload(ABC):
+    needs_tool_calls = False
+
+    def __init__(self, attempt: Attempt) -> None:
+        self.attempt = attempt
+        self.job = attempt.step.job
+        self.result = attempt.result
+        self.files = attempt.folder / "job"
+        self.env: dict[str, str | None] = dict(attempt.step.profile["env"]) if attempt.step.profile else {}
+        self._process: Process | None = None
+
+    def prepare(self) -> None:
+        """Do what can fail before the server spends minutes loading."""
+        self.files.mkdir()
+        self.env["TRAIN_JOB"] = str(self.files)
+        for name, content in self.attempt.step.files.items():
+            (self.files / name).write_bytes(base64.b64decode(content))
+            (self.files / name).chmod(0o755)
+
+    @abstractmethod
+    def run(self) -> None:
+        """Fill in the attempt's result, or raise."""
+
+    def listen(self, lines: bytes) -> None:
+        if counts := _PROGRESS.findall(uncoloured(lines[-2000:])):
+            self.attempt.progress(int(counts[-1][0]), int(counts[-1][1]))
+
+    def check(self) -> None:
+        """Called throughout the job."""
+        stall = self.job["stall"]
+        if self._process and stall and time.monotonic() - self._process.last_output > stall:
+            raise Failed(f"the workload stalled: no progress for {stall:g} s", self._process.log.tail())
+
+    def execute(self, command: str, capture: bool = False) -> Process:
+        shell = self.attempt.shell
+        self.attempt.phase("running")
+        self._process = shell.start(command, self.attempt.folder / "job.log", self.env, self.listen, capture)
+        with shell.guarded(self.check):
+            shell.finish(self._process, self.job["timeout"], "the job")
+        return self._process
+
+    def interrupt(self) -> None:
+        if self._process:
+            self._process.terminate()

@@ -1,0 +1,43 @@
+"""train's own BFCL client, run as a job."""
+
+from __future__ import annotations
+
+import shlex
+
+from orchestrator.runner.blame import judge_by_tail
+from orchestrator.runner.entry import runner_command
+from orchestrator.runner.files import read_json, write_json
+from orchestrator.runner.plan import BFCL_BUNDLE
+from orchestrator.runner.result import Failed, Trouble
+from orchestrator.runner.workloads.base import Workload
+
+
+class BfclWorkload(Workload):
+    needs_tool_calls = True
+
+    def run(self) -> None:
+        step, variables = self.attempt.step, self.attempt.shell.variables
+        options = {
+            "--bundle": self.files / BFCL_BUNDLE,
+            "--url": variables["TRAIN_URL"],
+            "--model": variables["TRAIN_MODEL"],
+            "--out": self.attempt.out,
+            "--max-tokens": self.job["max_tokens"],
+            "--request-timeout": self.job["request_timeout"],
+        }
+        if step.reference_samples:
+            options["--reference"] = self.files / "reference.json"
+            write_json(self.files / "reference.json", step.reference_samples)
+        command = runner_command("bfcl", *(f"{name}={value}" for name, value in options.items()))
+        process = self.execute(shlex.join([*command, *(["--fast"] if step.may_pass_early else [])]))
+        if process.code:
+            tail = process.log.tail()
+            cause = judge_by_tail("the BFCL client", process.code, tail, decisive_only=True)
+            if isinstance(cause, Trouble) or "Traceback (most recent call last)" in process.log.tail(200):
+                raise Trouble(str(cause), tail, cause.retry)
+            raise Failed(process.log.tail(1), tail)
+        found = read_json(self.attempt.out / "result.json")
+        if not found:
+            raise Trouble("the BFCL client's result cannot be read", retry=True)
+        self.result.metrics, self.result.subsets = found["metrics"], found["subsets"]
+        self.result.samples, self.result.total, self.result.stopped = found["samples"], found["total"], found["stopped"]

@@ -1,0 +1,63 @@
+"""Jobs that are a shell command: `command` and `parity`."""
+
+from __future__ import annotations
+
+import json
+
+from orchestrator.runner import junit
+from orchestrator.runner.blame import judge_by_tail
+from orchestrator.runner.files import MAX_RECORD_BYTES, read_record
+from orchestrator.runner.limits import finite_numbers
+from orchestrator.runner.result import Failed, Trouble
+from orchestrator.runner.workloads.base import Workload
+
+
+class CommandWorkload(Workload):
+    def run(self) -> None:
+        process = self.execute(self.job["run"])
+        ended = judge_by_tail("the job", process.code, process.log.tail(), decisive_only=True) if process.code else None
+        if isinstance(ended, Trouble):
+            raise ended
+        try:
+            self._read_tests()
+            self._read_metrics()
+        except ValueError as error:
+            raise ended or Failed(f"the job's results cannot be read: {error}") from None
+        if failed := self.result.failed_tests:
+            raise Failed(f"{len(failed)} of {self.result.total} tests failed, first {failed[0]}", process.log.tail())
+        if ended:
+            raise ended
+        if self.result.total == 0:
+            raise Failed("junit.xml holds no test that ran")
+
+    def _read_tests(self) -> None:
+        if (path := self.attempt.out / "junit.xml").exists():
+            tests = junit.read(path)
+            self.result.total, self.result.failed_tests = tests.total - tests.skipped, tests.failed
+            self.result.metrics = {"tests": self.result.total, "tests_skipped": tests.skipped}
+
+    def _read_metrics(self) -> None:
+        if (path := self.attempt.out / "metrics.json").exists():
+            self.result.record = read_record(path)
+            try:
+                metrics = json.loads(self.result.record)
+            except (ValueError, RecursionError) as error:
+                raise ValueError(f"metrics.json is not JSON ({error})") from None
+            if not isinstance(metrics, dict):
+                raise ValueError("metrics.json must map names to numbers")
+            self.result.metrics |= finite_numbers(metrics)
+
+
+class ParityWorkload(Workload):
+    def run(self) -> None:
+        process = self.execute(self.job["run"], capture=True)
+        if process.code:
+            raise judge_by_tail("the job", process.code, process.log.tail())
+        if len(process.stdout) > MAX_RECORD_BYTES:
+            raise Failed("the job printed over the limit of 16 MB")
+        for line in filter(str.strip, process.stdout.decode("utf-8-sig", errors="replace").splitlines()):
+            case, *value = line.split()
+            if not value or self.result.cases.setdefault(case, " ".join(value)) != " ".join(value):
+                raise Failed(f"the job printed `{line[:100]}`; each line of stdout must be a new `case value` pair")
+        if not self.result.cases:
+            raise Failed("the job printed no `case value` line")

@@ -1,0 +1,1 @@
+"""From a stack's name to one merged commit."""

@@ -1,0 +1,1 @@
+"""Pure functions from stored evidence and rules to a verdict."""
