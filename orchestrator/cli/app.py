@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from orchestrator.cli import gate, running
+from orchestrator.cli import gate, pick, running, setup, stored, unattended
 from orchestrator.cli.arguments import ConfigFile
 
 app = typer.Typer(
@@ -43,3 +43,6 @@ app.command()(running.logs)
 app.command()(running.resume)
 app.command()(running.cancel)
 app.command()(running.report)
+for module in (pick, stored, unattended, setup):
+    for command in module.COMMANDS:
+        app.command()(command)  # type: ignore

@@ -115,7 +115,7 @@ class _Draft:
         stack = self.question.stack
         gates = [self._task(plan, subject, stack, self._references.choose(subject)) for subject in plan.gates]
         self.warnings += [
-            f"{plan.name} {task.subject.job_name} will be measured, but cannot pass: it has no `min`, `max` or reference."
+            f"{plan.name} {task.subject.job_name} will run, but cannot pass: it has no `min`, `max` or reference."
             for task in gates
             if task.cannot_be_judged
         ]

@@ -59,7 +59,8 @@ class AtlasWorkload(Workload):
         self.env["ATLAS_HARNESS_PORT"] = str(free_port())
         responses = _bfcl_folder(self.attempt) / "responses.jsonl"
         earlier_responses, began = _version(responses), time.time()
-        command = [f"./{self.job['binary']}", "benchmark", "run", self.job["benchmark"], "--yes"]
+        binary = self.attempt.shell.checkout / self.job["binary"]
+        command = [str(binary), "benchmark", "run", self.job["benchmark"], "--yes"]
         command += ["--url", variables["TRAIN_URL"], "--model", variables["TRAIN_MODEL"]]
         command += [word for name, value in self.job["params"].items() for word in ("--param", f"{name}={value}")]
         process = self.execute(shlex.join(command))
