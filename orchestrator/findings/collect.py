@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import lru_cache
+from itertools import chain
 from pathlib import Path
 
 from orchestrator.findings.architectures import partial_architecture_lists
@@ -27,13 +28,22 @@ MAX_STANDING = 10
 
 def find(survey: Survey, base: TreeId, tree: TreeId, target: str, extra_rules: Sequence[Path] = ()) -> list[Finding]:
     """What the change introduces, then what already stood in the base and the target's own sources reach."""
-    library = _library(survey, tuple(extra_rules))
+    scope = survey.scopes[target]
+    first_alike = next(other for other in survey.scopes.values() if replace(other, name=target) == scope)
+    return list(_find(survey, base, tree, first_alike.name, tuple(extra_rules)))
+
+
+@lru_cache(maxsize=16)
+def _find(survey: Survey, base: TreeId, tree: TreeId, target: str, extra_rules: tuple[Path, ...]) -> list[Finding]:
+    library = _library(survey, extra_rules)
     before, after = (Subject(survey, side, target, library) for side in (base, tree))
+    scope = after.scope
     changed = library.changed(before.tree, after.tree)
     reading = Reading(after)
-    faults = _faults(reading, changed, before.tree)
+    suspects = _suspects(after, changed, before.tree)
+    faults = _faults(reading, suspects, before.tree, own_only=bool(scope.sources and not changed))
     if not changed:
-        standing = [fault.finding for fault in faults if fault.in_own_sources or not after.scope.sources]
+        standing = [fault.finding for fault in faults if fault.in_own_sources or not scope.sources]
         return _capped(_in_order(standing), MAX_STANDING)
 
     def identity(fault: Fault) -> tuple[str, str, str, bool]:
@@ -42,13 +52,16 @@ def find(survey: Survey, base: TreeId, tree: TreeId, target: str, extra_rules: S
         stays = file in before.tree.entries and file in after.tree.entries
         return fault.finding.rule, file if stays else "", fault.about, fault.in_own_sources
 
-    elsewhere = [fault.finding.file for fault in faults if not fault.in_own_sources]
-    old = set(map(identity, _faults(Reading(before), changed + elsewhere, before.tree))) if faults else set()
-    scope = after.scope
+    old = set()
+    if faults:
+        deleted = [path for path in changed if path not in after.tree.entries and path.endswith(C_SUFFIXES)]
+        paths = [path for path in suspects if path in before.tree.entries] + before.entries_for(deleted)
+        old = set(map(identity, _faults(Reading(before), paths, before.tree, own_only=False)))
     siblings = sorted({other.arch for other in survey.scopes.values() if other.vendor == scope.vendor} - {scope.arch})
+    explained = {(fault.finding.file, fault.finding.line) for fault in faults}
     introduced = [
         *_in_order(fault.finding for fault in faults if identity(fault) not in old),
-        *_in_order(removed_names(before, reading, changed)),
+        *_in_order(use for use in removed_names(before, reading, changed) if (use.file, use.line) not in explained),
         *_in_order(partial_architecture_lists(before, reading, changed, siblings)),
         *untouched_twins(before, after, changed),
     ]
@@ -65,28 +78,29 @@ def _library(survey: Survey, extra_rules: tuple[Path, ...]) -> Library:
     return Library(survey.repo, Rulebook(extra_rules))
 
 
-def _faults(reading: Reading, changed: list[str], base: Tree) -> list[Fault]:
-    """Looks at all that the target's own sources lead to. Common code is looked at where the change touches it."""
-    subject = reading.subject
+def _suspects(subject: Subject, changed: list[str], base: Tree) -> list[str]:
+    """The files worth reading: from all that the target's own sources lead to, and from the changed common code."""
     view, tree = subject.view, subject.tree
-    suspects: list[str] = []
-
-    def examine(starts: Iterable[str], walk: Walk, own_only: bool) -> None:
-        paths = [path for path in dict.fromkeys([*starts, *walk.carriers]) if path.endswith(C_SUFFIXES)]
-        found = [
-            *subject.library.suspects(tree, paths, subject.scope),
-            *may_lack_headers(subject, paths, walk.not_beside, base),
-        ]
-        subject.library.load(tree, found)
-        suspects.extend(path for path in found if reading.get_to(path, subject.own.__contains__ if own_only else None))
-
-    if subject.scope.sources or not changed:
-        examine(view.own, view.from_own, own_only=bool(subject.scope.sources))
-    touched = [path for path in subject.entries_for(changed) if path not in subject.own and subject.may_build(path)]
     removed = [path for path in changed if path not in tree.entries and path.endswith(C_SUFFIXES)]
-    touched += [user for path in removed for user in subject.includers_of(path) if subject.may_build(user)]
-    examine(touched, Walk(tree, touched), own_only=False)
-    paths = list(dict.fromkeys(suspects))
+    touched = [*subject.entries_for(changed), *(user for path in removed for user in subject.includers_of(path))]
+    touched = [path for path in touched if path not in subject.own and subject.may_build(path)]
+    walks = [(touched, Walk(tree, touched))]
+    if subject.scope.sources or not changed:
+        walks.append((list(view.own), view.from_own))
+    reached = dict.fromkeys(chain.from_iterable(chain(starts, walk.carriers) for starts, walk in walks))
+    paths = [path for path in reached if path.endswith(C_SUFFIXES)]
+    not_beside = {include for _, walk in walks for include in walk.not_beside}
+    found = [*subject.library.suspects(tree, paths, subject.scope), *may_lack_headers(subject, paths, not_beside, base)]
+    return list(dict.fromkeys(found))
+
+
+def _faults(reading: Reading, suspects: list[str], base: Tree, own_only: bool) -> list[Fault]:
+    subject = reading.subject
+    subject.library.load(subject.tree, suspects)
+    # Own sources go first, because a file belongs to the first start that opens it.
+    for path in suspects if subject.own else ():
+        reading.get_to(path, own_only=True)
+    paths = [path for path in suspects if reading.get_to(path, own_only)]
     return [*dangling_links(subject), *missing_headers(reading, paths, base), *forbidden_uses(reading, paths)]
 
 

@@ -8,7 +8,9 @@ from orchestrator.findings.source import Source
 from orchestrator.git import Repo
 from orchestrator.reach import Scope
 from orchestrator.reach.blobs import BlobFacts, as_text, read_blobs
+from orchestrator.reach.includes import C_SUFFIXES
 from orchestrator.reach.tree import Tree
+from orchestrator.reach.walk import Walk
 
 _ASM = "asm"
 _ASM_STATEMENT = re.compile(r"asm(?:__)?[\s\\(]")
@@ -35,11 +37,12 @@ class Library:
             self._sources[blob] = Source(content or b"")
 
     def source(self, tree: Tree, path: str) -> Source:
-        """Empty if the tree has no such file."""
+        """Empty if the tree has no such file. Its headers are fetched with it."""
         real = tree.real_file(path)
         if real is None:
             return Source(b"")
-        self.load(tree, [real])
+        if tree.blob(real) not in self._sources:
+            self.load(tree, [real, *(header for header in Walk(tree, [path]).carriers if header.endswith(C_SUFFIXES))])
         return self._sources[tree.blob(real)]
 
     def suspects(self, tree: Tree, paths: Iterable[str], scope: Scope) -> list[str]:

@@ -3,14 +3,12 @@
 import re
 from bisect import bisect_right
 from collections import ChainMap
-from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from orchestrator.findings.conditions import Value, evaluate
 from orchestrator.findings.source import Directive, Source
 from orchestrator.findings.subject import Subject
-from orchestrator.reach.includes import C_SUFFIXES
-from orchestrator.reach.walk import Walk
+from orchestrator.reach.tree import name_of
 
 _MAX_INCLUDE_DEPTH = 100
 _MAX_EXPANSIONS = 50
@@ -69,22 +67,23 @@ class Reading:
         self.subject = subject
         self.files: dict[str, File] = {}
         self.defined_in_dead_code: set[str] = set()
+        self._exhausted: dict[bool, set[str]] = {True: set(), False: set()}  # names whose includers have all been read
         self._architecture: dict[str, str | None] = dict(architecture_macros(subject.scope.arch))
 
-    def get_to(self, path: str, allowed: Callable[[str], bool] | None = None) -> File | None:
-        """Read from starting files, which `allowed` may narrow, until one of them opens this one."""
-        for start in self.subject.above(path):
-            if path not in self.files and (allowed is None or allowed(start)) and self.subject.is_start(start):
+    def get_to(self, path: str, own_only: bool = False) -> File | None:
+        """Read from starting files until one of them opens this one."""
+        subject, tried = self.subject, []
+        for start in subject.above(path, skipped=self._exhausted[own_only]):
+            if path not in self.files and (start in subject.own or not own_only) and subject.is_start(start):
                 self.read(start)
             if path in self.files:
-                break
-        return self.files.get(path)
+                return self.files[path]
+            tried.append(name_of(start))
+        self._exhausted[own_only].update(tried)
+        return None
 
     def read(self, start: str) -> File:
         if start not in self.files:
-            tree = self.subject.tree
-            nearby = [path for path in Walk(tree, [start]).carriers if path.endswith(C_SUFFIXES)]
-            self.subject.library.load(tree, [start, *nearby])
             self._read(start, start, ChainMap(self._architecture))
         return self.files[start]
 

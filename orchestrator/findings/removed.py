@@ -14,48 +14,61 @@ _WORD = re.compile(r"\w+")
 
 def removed_names(before: Subject, reading: Reading, changed: list[str]) -> Iterator[Finding]:
     after = reading.subject
-    old_reading = Reading(before)
+    old_reading, new_reading = Reading(before), Reading(after)
     headers = [path for path in before.entries_for(changed) if path.endswith(HEADER_SUFFIXES)]
+    for side in (before, after):
+        side.library.load(side.tree, headers)
     for header in headers:
         if after.tree.real_file(header) is None:
             continue  # An include of it fails first.
         old = old_reading.read(header)
-        new = Reading(after).read(header)
+        new = new_reading.read(header)
         gone = declared_in(old) - declared_in(new) - set(_WORD.findall(new.live_code()))
+        # The toolchain has names like `__shfl_xor` itself, unless a rule says otherwise.
+        gone = {name for name in gone if name[:1] != "_" or after.library.rulebook.rule_for_name(name, after.scope)}
         if gone:
-            yield from _still_used(reading, header, gone)
+            yield from _still_used(before, reading, header, gone)
 
 
-def _still_used(reading: Reading, header: str, gone: set[str]) -> Iterator[Finding]:
-    subject = reading.subject
-    users = list(dict.fromkeys(subject.above(header)))
-    subject.library.load(subject.tree, users)
+def _still_used(before: Subject, reading: Reading, header: str, gone: set[str]) -> Iterator[Finding]:
+    """Each name is reported at its first user only."""
+    after = reading.subject
+    users = list(dict.fromkeys(after.above(header)))
+    after.library.load(after.tree, users)
     for path in users:
-        text = subject.library.source(subject.tree, path).text
-        mentioned = sorted(name for name in gone if name in text)
-        if not mentioned or (file := reading.get_to(path)) is None:
+        source = after.library.source(after.tree, path)
+        mentions = {name: source.offsets_of(name) for name in gone}
+        # A file that declares the name means a local, parameter or member of its own.
+        mentions = {name: found for name, found in mentions.items() if found and not any(map(source.declares, found))}
+        if not mentions or (file := reading.get_to(path)) is None:
             continue
         opened = reading.opened_from(file.start)
-        for name in mentioned if header in opened else ():
-            offset = _first_use(file, name)
-            if offset is None or any(_declares(reading.files[other], name) for other in opened):
-                continue
-            gone.remove(name)
-            real, link = subject.real_and_link(path)
+        if header not in opened:
+            continue
+        if "if constexpr" in source.code:  # It may discard a call to what the header keeps for other builds.
+            mentions = {
+                name: found for name, found in mentions.items() if name not in reading.files[header].source.code
+            }
+        uses = sorted(
+            (offset, name)
+            for name, found in mentions.items()
+            if (offset := next(filter(file.is_live, found), None)) is not None
+            and not any(_supplies(before, reading.files[other], other, name) for other in opened)
+        )
+        if uses:
+            gone.difference_update(name for _, name in uses)
+            real, link = after.real_and_link(path)
+            others = f" (nor {len(uses) - 1} more names that this file uses)" if len(uses) > 1 else ""
             message = (
-                f"`{name}` is still used here, but `{subject.real_and_link(header)[0]}` no longer declares it for "
-                f"{subject.scope.name}. Keep it in the header, or update its users."
+                f"`{uses[0][1]}` is still used here, but `{after.real_and_link(header)[0]}` no longer declares it for "
+                f"this target{others}. Keep it in the header, or update its users."
             )
-            yield Finding("removed-name", real, file.source.line_at(offset), link, message)
+            yield Finding("removed-name", real, source.line_at(uses[0][0]), link, message)
 
 
-def _first_use(file: File, name: str) -> int | None:
-    """None also if the file has a local, parameter or member of that name."""
-    source = file.source
-    offsets = [match.start() for match in re.finditer(rf"(?<![\w.])(?<!->){re.escape(name)}\b", source.code)]
-    offsets = [offset for offset in offsets if file.is_live(offset) and not source.is_in_condition(offset)]
-    return None if any(map(source.declares, offsets)) else next(iter(offsets), None)
-
-
-def _declares(file: File, name: str) -> bool:
-    return name in file.source.code and name in declared_in(file)
+def _supplies(before: Subject, file: File, path: str, name: str) -> bool:
+    """A header that has just gained the name counts, since a macro may be declaring it there."""
+    if not file.source.offsets_of(name):
+        return False
+    gained = path.endswith(HEADER_SUFFIXES) and name not in before.library.source(before.tree, path).text
+    return name in declared_in(file) or (gained and path in before.tree.entries)

@@ -62,6 +62,11 @@ class Source:
             _NO_TYPE_BEFORE.search(before) or self.is_in_condition(offset)
         )
 
+    def offsets_of(self, name: str) -> list[int]:
+        """Outside conditions, and not as a member."""
+        found = re.finditer(rf"{re.escape(name)}\b(?<![\w.>]{re.escape(name)})", self.code) if name in self.text else ()
+        return [match.start() for match in found if not self.is_in_condition(match.start())]
+
     def is_in_condition(self, offset: int) -> bool:
         """Or in any other directive that is not a `#define`."""
         index = bisect_right(self.directives, offset, key=lambda directive: directive.start)

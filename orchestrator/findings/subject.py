@@ -1,16 +1,17 @@
 """One target's side of one tree: which files its compiler starts from, and which header an include opens."""
 
 import os
-from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator
 from functools import cached_property
 
 from orchestrator.findings.library import Library
 from orchestrator.git import TreeId
 from orchestrator.reach import Survey
-from orchestrator.reach.includes import C_SUFFIXES, HOST_UNIT_SUFFIXES, UNIT_SUFFIXES
+from orchestrator.reach.includes import HOST_UNIT_SUFFIXES, UNIT_SUFFIXES
 from orchestrator.reach.tree import folder_of, name_of
 from orchestrator.reach.view import is_within
+
+_COMPILED_SUFFIXES = (*UNIT_SUFFIXES, *HOST_UNIT_SUFFIXES)
 
 
 class Subject:
@@ -68,13 +69,13 @@ class Subject:
         real = self.tree.real_file(link) if link in self.tree.links else None
         return self.tree.route(folder_of(real), name).real if real else None
 
-    def above(self, path: str) -> Iterator[str]:
+    def above(self, path: str, skipped: Container[str] = ()) -> Iterator[str]:
         """A file, then all that may include it, nearest first. Judged by names alone, so there may be too many."""
         found = [path]
         expanded = set()
         for current in found:
             yield current
-            if (name := name_of(current)) not in expanded:
+            if (name := name_of(current)) not in expanded and name not in skipped:
                 expanded.add(name)
                 found += self.includers_of(current)
 
@@ -82,25 +83,10 @@ class Subject:
         """A header that nothing includes counts: it may be forced in by a flag, or included by generated code."""
         if not self.may_build(path):
             return False
-        if path.endswith((*UNIT_SUFFIXES, *HOST_UNIT_SUFFIXES)):
-            return True
-        return all(includer == path for includer in self.includers_of(path))
+        return path.endswith(_COMPILED_SUFFIXES) or all(includer == path for includer in self.includers_of(path))
 
-    def includers_of(self, path: str) -> list[str]:
-        return self._includers.get(name_of(path), [])
-
-    @cached_property
-    def _includers(self) -> dict[str, list[str]]:
-        tree = self.tree
-        by_include = defaultdict(list)
-        for path in tree.paths:
-            if path.endswith(C_SUFFIXES) and self.view.sees(path):
-                for include in tree.includes.get(str(tree.real_file(path)) if path in tree.links else path, ()):
-                    by_include[include].append(path)
-        by_name: dict[str, list[str]] = defaultdict(list)
-        for include, paths in by_include.items():
-            by_name[name_of(include[1:])] += paths
-        return by_name
+    def includers_of(self, path: str) -> Iterator[str]:
+        return filter(self.view.sees, self.tree.includers.get(name_of(path), ()))
 
     def is_foreign(self, path: str) -> bool:
         return is_within(path, self.view.layout.all_sources) and not self.may_build(path)

@@ -30,9 +30,10 @@ def untouched_twins(before: Subject, after: Subject, changed: list[str]) -> Iter
                 continue
             replaced = {line for line in set(old) - set(new) if len(line) >= _SHORTEST_TELLING_LINE}
             copy = _lines(library.source(tree, twin))
-            if copy != new and (copy == old or not replaced.isdisjoint(copy) or _overrides(after, twin, path)):
+            would_apply = copy == old or (replaced and replaced.issubset(copy))
+            if copy != new and (would_apply or _overrides(after, twin, path)):
                 message = (
-                    f"{after.scope.name} builds its own copy, `{twin}`, which this change leaves as it was. "
+                    f"This target builds its own copy, `{twin}`, which this change leaves as it was. "
                     "If the change is a fix, make it there too."
                 )
                 yield Finding("untouched-twin", path, None, None, message)

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from orchestrator.git import GitError, Repo, TreeId
 from orchestrator.reach.blobs import BlobFacts, as_text
-from orchestrator.reach.includes import SCANNED_SUFFIXES
+from orchestrator.reach.includes import C_SUFFIXES, SCANNED_SUFFIXES
 
 _LINK, _SUBMODULE, _FOLDER = "120000", "160000", "040000"
 _BLOB_ID = slice(len("100644 blob "), None)
@@ -56,6 +56,7 @@ class Tree:
         self.links = {path: link_targets.known[blob] for path, blob in links.items()}
         self._includes = includes
         self._routes: dict[tuple[str, str], Route] = {}
+        self._followed: dict[str, Route] = {}
         self._searches: dict[str, list[Route]] = {}
 
     def blob(self, path: str) -> str:
@@ -108,9 +109,25 @@ class Tree:
         self._includes.learn(blobs.values())
         return dict(zip(blobs, map(self._includes.known.__getitem__, blobs.values()), strict=True))
 
+    @cached_property
+    def includers(self) -> dict[str, list[str]]:
+        """For each file name, the C files and links to them that include a file of that name."""
+        by_include = defaultdict(list)
+        linked = {link: self.includes.get(self.real_file(link) or "", ()) for link in self.links}
+        for path, includes in (*linked.items(), *self.includes.items()):
+            if includes and path.endswith(C_SUFFIXES):
+                for include in includes:
+                    by_include[include].append(path)
+        by_name: dict[str, list[str]] = {}
+        for include, paths in by_include.items():
+            by_name.setdefault(name_of(include[1:]), []).extend(paths)
+        return by_name
+
     def follow(self, path: str) -> Route:
-        folder, _, name = path.rpartition("/")
-        return self.route(folder, name)
+        found = self._followed.get(path)
+        if found is None:
+            found = self._followed[path] = self._trace(folder_of(path), name_of(path))
+        return found
 
     def route(self, folder: str, name: str) -> Route:
         """Open `name` from a real folder as the kernel does: `..` after a link goes to the real parent."""
