@@ -12,7 +12,13 @@
 #if __has_include(<hip/hip_fp4.h>)
 #include <hip/hip_fp4.h>
 #define VENDOR_TO_FP4(value) __hip_cvt_float_to_fp4(value, __HIP_E2M1, hipRoundNearest)
-#define VENDOR_FROM_FP4(nibble) __hip_cvt_fp4_to_halfraw(nibble, __HIP_E2M1)
+// Not __hip_cvt_fp4_to_halfraw: the software path of some ROCm 7 headers turns -0 into 32768.
+__device__ float hip_fp4_to_float(uint8_t nibble) {
+    __hip_fp4_e2m1 value;
+    value.__x = nibble;
+    return value.operator float();
+}
+#define VENDOR_FROM_FP4(nibble) hip_fp4_to_float(nibble)
 #endif
 #else
 #include <cuda_bf16.h>

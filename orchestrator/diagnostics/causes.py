@@ -33,7 +33,7 @@ class _Causes:
         self.located: dict[tuple[str, int | None, str], Diagnostic] = {}
         self.unlocated: dict[str, Diagnostic] = {}
         self.unlocated_count = 0
-        self.driver_failed = False
+        self.tools_failed = False
         self.explained: set[str] = set()
         self.failed_sources: dict[str, str] = {}
 
@@ -49,7 +49,7 @@ class _Causes:
         cause = Diagnostic(file, line, error.message or error.excerpt[0], "\n".join(error.excerpt))
         if file is None:
             self.unlocated_count += 1
-            self.driver_failed |= error.from_driver
+            self.tools_failed |= error.blames_tools
             if len(self.unlocated) < self.limit:
                 self.unlocated.setdefault(cause.message, cause)
             return
@@ -64,7 +64,7 @@ class _Causes:
 
     def found(self) -> list[Diagnostic]:
         located, unlocated = list(self.located.values()), list(self.unlocated.values())
-        sources = [] if self.driver_failed else [file for file in self.failed_sources if file not in self.explained]
+        sources = [] if self.tools_failed else [file for file in self.failed_sources if file not in self.explained]
         if len(unlocated) == 1 and 0 < len(sources) <= self.unlocated_count:
             return located + [replace(unlocated[0], file=file) for file in sources]
         named = [Diagnostic(file, None, self.failed_sources[file], self.failed_sources[file]) for file in sources]

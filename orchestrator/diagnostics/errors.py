@@ -26,7 +26,7 @@ class Error:
     excerpt: list[str] = field(default_factory=list)
     includers: list[Place] = field(default_factory=list)  # innermost first
     unit: str | None = None  # the source file being compiled, where the compiler says so
-    from_driver: bool = False
+    blames_tools: bool = False  # or the box; no source file is at fault
     wants_source: int | None = None  # the number of the source line that the compiler will quote next
 
     @property
@@ -70,7 +70,7 @@ class _Reader:
         self.current: Error | None = None  # None after a warning, whose notes are not an error's
         self.includers: deque[Place] = deque(maxlen=_MAX_INCLUDE_DEPTH)
         self.required_from: tuple[Place, str] | None = None
-        self.awaiting_caret: deque[Error] = deque(maxlen=_OPEN_ERRORS)
+        self.just_quoted: Error | None = None
         self.in_cmake_error = False
         self.previous = ""
 
@@ -91,18 +91,19 @@ class _Reader:
         return True
 
     def quotes_source(self, line: str, text: str) -> bool:
+        just_quoted, self.just_quoted = self.just_quoted, None
         if found := formats.NUMBERED_SOURCE.match(text):
             number = int(found["line"])
             if error := next((error for error in self.errors if error.wants_source == number), None):
                 error.wants_source = None
                 error.quote(line)
-                self.awaiting_caret.append(error)
+                self.just_quoted = error
             return True
         if not formats.CARET.match(text):
             return text.startswith("|")
         if text.startswith("|"):
-            if self.awaiting_caret:
-                self.awaiting_caret.popleft().quote(line)
+            if just_quoted:
+                just_quoted.quote(line)
         elif self.current and self.current.wants_source:  # nvcc and older clang quote without a line number
             self.current.wants_source = None
             self.current.quote(self.previous)
@@ -118,10 +119,11 @@ class _Reader:
         if not found:
             return False
         place = _place(found)
-        if place and place.file.startswith("<") and not self.includers:
+        exhausted = formats.EXHAUSTED.search(text) is not None
+        if exhausted or (place and place.file.startswith("<") and not self.includers):
             place = None
         error = Error(place, found["message"].strip(), len(line) - len(text), includers=list(self.includers))
-        error.from_driver = found.re is formats.DRIVER
+        error.blames_tools = exhausted or found.re is formats.DRIVER
         error.unit = self.includers[-1].file if self.includers else None
         error.quote(line)
         if error.in_vendor_file and self.required_from:

@@ -35,6 +35,7 @@ DRIVER = re.compile(
     rf"{_PROGRAM}(?:(?:clang|gcc|cc|[cg]\+\+|clang\+\+|hipcc|cc1|cc1plus|ninja)(?:-\d+)?: (?:fatal )?error: "
     r"|nvcc (?:fatal|error) *: |ld(?:\.\w+)?: (?=cannot find ))(?P<message>.+)"
 )
+EXHAUSTED = re.compile(r"No space left on device|Disk quota exceeded|[Oo]ut of memory|Cannot allocate memory")
 # Only says that something before it failed.
 SUMMARY = re.compile(
     r"(?:\S+: )?(?:fatal )?error: (?:could not compile|aborting due to|failed to run custom build command|linking with"
