@@ -9,6 +9,13 @@ down_revision = None
 
 def upgrade() -> None:
     op.create_table(
+        "approvals",
+        sa.Column("number", sa.Integer(), nullable=False),
+        sa.Column("head", sa.String(), nullable=False),
+        sa.Column("created", sa.Double(), nullable=False),
+        sa.PrimaryKeyConstraint("number", "head"),
+    )
+    op.create_table(
         "gates",
         sa.Column("id", sa.Integer(), nullable=False),
         sa.Column("created", sa.Double(), nullable=False),

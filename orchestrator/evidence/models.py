@@ -192,3 +192,13 @@ class Cell(Base):
     def reference(self) -> Attempt | None:
         attempt = self.reference_cell.attempt if self.reference_cell else self.stored_reference
         return attempt if attempt and attempt.whole else None
+
+
+class Approval(Base):
+    """A fork's head that someone has read, and allowed to run unattended."""
+
+    __tablename__ = "approvals"
+
+    number: Mapped[int] = mapped_column(primary_key=True)
+    head: Mapped[str] = mapped_column(primary_key=True)
+    created: Mapped[float]
