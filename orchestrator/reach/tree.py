@@ -175,12 +175,24 @@ class Tree:
                 parts = parts[-1:]
             elif ".." in parts:
                 parts = parts[len(parts) - parts[::-1].index("..") :]
-            starts = self._folders_holding.get(parts[0], ()) if parts else ()
+            starts = self._folders_to_try(parts) if parts else []
             routes = [self.route(folder, "/".join(parts)) for folder in starts]
             found = self._searches[name] = [
                 route for route in routes if route.real in self.entries or (route.links and route.real is None)
             ]
         return found
+
+    def _folders_to_try(self, parts: list[str]) -> list[str]:
+        """Starts from the rarer end of the name, so that a thousand folders called `src` cost nothing."""
+        by_first, by_last = (self._folders_holding.get(part, []) for part in (parts[0], parts[-1]))
+        if len(by_first) <= len(by_last) or not self._names_that_redirect.isdisjoint(parts[:-1]):
+            return by_first
+        inner = "/" + "/".join(parts[:-1])
+        return [f"/{folder}".removesuffix(inner)[1:] for folder in by_last if f"/{folder}".endswith(inner)]
+
+    @cached_property
+    def _names_that_redirect(self) -> set[str]:
+        return set(map(name_of, (*self.links, *self.submodules)))
 
     @cached_property
     def _folders_holding(self) -> dict[str, list[str]]:
