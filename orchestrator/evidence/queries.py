@@ -10,14 +10,16 @@ from sqlalchemy.orm import Session, joinedload
 
 from orchestrator.errors import UsageError
 from orchestrator.evidence.models import Attempt, Cell, Gate, Run, Score
+from orchestrator.runner import limits
 from orchestrator.runner.result import Result
 
 _CONCLUSIVE = ("measured", "failed")
 _RECENT = 200
 
 
-def new_attempt(result: Result, **facts: Any) -> Attempt:
-    whole = result.outcome == "measured" and not result.stopped
+def new_attempt(result: Result, expect: limits.Expect | None = None, **facts: Any) -> Attempt:
+    exact = limits.counts_are_exact(result.metrics, expect or {})
+    whole = result.outcome == "measured" and not result.stopped and exact
     small = {name: value for name, value in asdict(result).items() if name not in ("samples", "record")}
     scores = [
         Score(metric=name, series=facts["series"], value=value) for name, value in result.metrics.items() if whole

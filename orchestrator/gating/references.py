@@ -34,11 +34,14 @@ class References:
         self._is_base = stack.tree == stack.base_tree
 
     def choose(self, subject: Subject) -> Choice:
-        if not subject.expect and subject.job and subject.job.kind in ("command", "parity") and not self._against:
+        assert subject.job
+        decides_itself = subject.job.kind in ("command", "parity") and not limits.relative_metrics(subject.expect)
+        if subject.job.kind == "parity" or (decides_itself and not subject.expect):
             return Choice()
         if self._against:
-            stored = None if self._rerun else self._result_of(subject, self._against.tree)
-            return Choice(stored, None if stored else self._against, {"spec": self._against.spec, "how": "--against"})
+            stored = None if self._rerun and not decides_itself else self._result_of(subject, self._against.tree)
+            measure = None if stored or decides_itself else self._against
+            return Choice(stored, measure, {"spec": self._against.spec, "how": "as asked"} if stored or measure else {})
         for way in (self._as_before if self._is_base else self._base, self._ancestor, self._imported):
             if choice := way(subject):
                 return choice

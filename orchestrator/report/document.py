@@ -59,8 +59,19 @@ def document(session: Session, gate: Gate) -> Json:
             _target(gate, target, [c for c in cells if c.target == target["name"]], verdict.cells, history)
             for target in gate.targets
         ],
+        "findings": _findings(gate),
         "repeat": _command(gate),
     }
+
+
+def _findings(gate: Gate) -> list[Json]:
+    """Each once, however many targets see it."""
+    merged: dict[tuple[Any, ...], Json] = {}
+    for target in gate.targets:
+        for finding in target["findings"]:
+            place = (finding["rule"], finding["file"], finding["line"])
+            merged.setdefault(place, finding | {"targets": []})["targets"].append(target["name"])
+    return list(merged.values())
 
 
 def _target(gate: Gate, target: Json, cells: list[Cell], judged: dict[int, Judgement], history: list[Attempt]) -> Json:

@@ -6,18 +6,15 @@ import re
 from orchestrator.runner.log import uncoloured
 from orchestrator.runner.secrets import redact
 
-_PRIVATE = (
-    (re.compile(r"(?<![\w.~-])(?:/[\w.-]+){0,3}?/(?:home|Users)/[^/\s]+|(?<![\w.~/-])/root(?![\w-])"), "~"),
-    (re.compile(r"\b[a-z][a-z+]{1,10}://\S*[^\s.,:;)'\"]|\bwww\.\S+", re.IGNORECASE), "[address]"),
-    (re.compile(r"(?<![\w.+-])[\w.+-]+@[\w-]+(?:\.[\w-]+)+"), "[address]"),
-    (re.compile(r"(?<![\w.-])(?:\d{1,3}\.){3}\d{1,3}(?![\w-]|\.\d)(?::\d+)?"), "[address]"),
-    (
-        re.compile(
-            r"(?<![\w:])(?:(?:[0-9a-f]{1,4}:){7}|(?:[0-9a-f]{4}:)(?:[0-9a-f]{1,4}:){0,5}:(?:[0-9a-f]{1,4}:){0,5})[0-9a-f]{1,4}\b"
-        ),
-        "[address]",
-    ),
+_HOME = re.compile(r"/(?:home|Users)/[^/\s]+|(?<![\w.~/-])/root(?![\w-])")
+_ADDRESSES = (
+    r"\b[a-z][a-z+]{1,10}://\S*[^\s.,:;)'\"]|\bwww\.\S+",
+    r"(?<![\w.+-])[\w.+-]+@(?![0-9a-f]{4,40}\b)[\w-]+(?:(?:\.[\w-]+)+|(?=: ))",
+    r"(?<![\w.-])(?:\d{1,3}\.){3}\d{1,3}(?![\w-]|\.\d)(?::\d+)?",
+    r"(?<![\w:])(?:(?:[0-9a-f]{1,4}:){7}|[0-9a-f]{4}:(?:[0-9a-f]{1,4}:){0,5}:(?:[0-9a-f]{1,4}:){0,5})[0-9a-f]{1,4}\b",
+    r"(?<![\w.-])[\w-]+(?:\.[\w-]+)+(?= port \d| closed by remote)",
 )
+_ADDRESS = re.compile("|".join(_ADDRESSES), re.IGNORECASE)
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
 # An underscore inside a word is not emphasis, and metric names read better without backslashes.
 _MARKUP = re.compile(r"[\\`*\[\]<>|~&$]|(?<![^\W_])_|_(?![^\W_])|^#(?=[#\s]|$)|^[-+=](?=[-=\s]|$)")
@@ -32,10 +29,7 @@ def scrub(value: object) -> str:
     cleaned = redact(uncoloured(str(value).encode(errors="replace")), os.environ).decode()
     if len(home := os.path.expanduser("~")) > 1:
         cleaned = re.sub(rf"(?<![\w.-]){re.escape(home)}(?![\w.-])", "~", cleaned)
-    cleaned = _CONTROL.sub("", cleaned)
-    for pattern, replacement in _PRIVATE:
-        cleaned = pattern.sub(replacement, cleaned)
-    return cleaned
+    return _ADDRESS.sub("[address]", _HOME.sub("~", _CONTROL.sub("", cleaned)))
 
 
 def text(value: object) -> Markdown:

@@ -25,6 +25,10 @@ def speed_metrics(expect: Expect) -> list[str]:
     return [name for name in relative_metrics(expect) if expect[name].get("same_host")]
 
 
+def counts_are_exact(metrics: Metrics, expect: Expect) -> bool:
+    return all(metrics.get(name) == limits["equals"] for name, limits in expect.items() if "equals" in limits)
+
+
 def comparable(reference: Metrics, expect: Expect, same_host: bool) -> dict[str, float]:
     """The reference's metrics that may be compared: speed means nothing across hosts."""
     withheld = [] if same_host else speed_metrics(expect)

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from orchestrator.evidence.models import Attempt, Cell
-from orchestrator.runner import limits, paired
+from orchestrator.runner import atlas_record, limits, paired
 
 Status = Literal["pass", "fail", "incomplete", "skipped"]
 
@@ -27,9 +27,12 @@ def judge_cell(cell: Cell) -> Judgement:
     if not attempt or (attempt.outcome == "trouble" and run and run.trouble):
         return Judgement("incomplete", (run and run.trouble) or ("not finished yet" if running else "it did not run"))
     judged = judge(attempt, cell.rules, cell.reference)
-    if judged.status != "pass" or not cell.job or cell.reference:
+    if judged.status != "pass" or not cell.job or cell.role != "candidate":
         return judged
-    return _without_reference(cell, judged) if cell.role == "candidate" else judged
+    if not cell.reference:
+        return _without_reference(cell, attempt, judged)
+    compared = limits.relative_metrics(cell.rules["expect"]) or flips_between(attempt, cell.reference)
+    return judged if compared else _without_reference(cell, attempt, judged)
 
 
 def judge(attempt: Attempt, rules: dict[str, Any], reference: Attempt | None) -> Judgement:
@@ -107,14 +110,16 @@ def _changed_line(text: str, other: str) -> str:
     return next((line for line in text.splitlines() if line not in other.splitlines()), "shorter")[:120]
 
 
-def _without_reference(cell: Cell, judged: Judgement) -> Judgement:
+def _without_reference(cell: Cell, attempt: Attempt, judged: Judgement) -> Judgement:
     expect, wanted = cell.rules["expect"], cell.reference_cell
-    if wanted:
+    if wanted and not cell.reference:
         if wanted.run and wanted.run.state != "done" and not wanted.run.trouble:
             return Judgement("incomplete", f"waiting for its reference, {wanted.spec}")
+        if wanted.skipped and wanted.run and not wanted.run.trouble and _build_of(wanted).status != "fail":
+            return Judgement("incomplete", f"its reference, {wanted.spec}, was skipped: {wanted.skipped}")
         fix = f"settle it with `train gate {cell.spec} --against STACK`, naming a stack that works"
         return Judgement("incomplete", f"nothing to judge against: {_why_no_result(wanted)}; {fix}")
-    if needs_reference(cell.rules):
+    if needs_reference(cell.rules) and (limits.relative_metrics(expect) or not _passes_by_its_own_verdict(attempt)):
         fix = f"give it a `min`, or run `train gate {cell.spec} --against STACK`"
         return Judgement("incomplete", f"measured, but there is nothing to judge against; {fix}")
     if limits.relative_metrics(expect):
@@ -130,9 +135,17 @@ def needs_reference(rules: dict[str, Any]) -> bool:
     )
 
 
+def _passes_by_its_own_verdict(attempt: Attempt) -> bool:
+    return bool(attempt.record) and atlas_record.parse(attempt.record or "").own_verdict == "pass"
+
+
+def _build_of(cell: Cell) -> Judgement:
+    assert cell.gate
+    return judge_cell(next(other for other in cell.gate.cells if other.run is cell.run and not other.job))
+
+
 def _why_no_result(wanted: Cell) -> str:
-    builds = [cell for cell in (wanted.gate.cells if wanted.gate else []) if cell.run is wanted.run and not cell.job]
-    built = judge_cell(builds[0]) if builds else Judgement("pass")
+    built = _build_of(wanted)
     if built.status == "fail":
         return f"{wanted.spec} does not build"
-    return f"{wanted.spec} was not measured ({(judge_cell(wanted) if built.status == 'pass' else built).reason})"
+    return f"{wanted.spec} gave no valid result ({(judge_cell(wanted) if built.status == 'pass' else built).reason})"

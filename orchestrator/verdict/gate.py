@@ -33,7 +33,8 @@ def decide(gate: Gate) -> Verdict:
         reason = f"{_some(broken)} {'does' if len(broken) == 1 else 'do'} not build"
         return Verdict("fail", reason, judged, reason)
     if failed:
-        return Verdict("fail", f"{failed[0].target} fails {failed[0].job}: {judged[failed[0].id].reason}", judged)
+        first_cause = judged[failed[0].id].reason.partition("; ")[0]
+        return Verdict("fail", f"{failed[0].target} fails {failed[0].job}: {first_cause}", judged)
     if gate.heads is None and not gate.cancelled:
         return Verdict("incomplete", "still running", judged)
     unanswered = [cell for cell in cells if judged[cell.id].status != "pass"]

@@ -96,6 +96,8 @@ class Lab(contextlib.ExitStack):
 
     def only(self, *names, jobs=None):
         """Keep these targets, and of their gates these jobs. Returns the first."""
+        dropped = [target for name, target in self.config["targets"].items() if name not in names]
+        self.config["ignore"] += [f"/{place}/" for target in dropped for place in target["sources"]]
         self.config["targets"] = {name: self.config["targets"][name] for name in names}
         for target in self.config["targets"].values() if jobs is not None else ():
             target["gates"] = [gate for gate in target["gates"] if gate["job"] in jobs]
@@ -127,11 +129,14 @@ class Lab(contextlib.ExitStack):
     def pull_request(self, number, files, start="main", message="A change"):
         return commit(self.engine, start, files, f"refs/pull/{number}/head", message)
 
-    def spawn(self, *args, **options):
+    def save(self):
         if self.config is not None:
             draft = self.path.with_suffix(".draft")
             draft.write_text(json.dumps(self.config, indent=1))
             draft.replace(self.path)
+
+    def spawn(self, *args, **options):
+        self.save()
         pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
         command = [sys.executable, "-m", "orchestrator", *map(str, args)]
         process = subprocess.Popen(command, cwd=self.folder, env=os.environ | self.env, **pipes | options)
