@@ -3,11 +3,15 @@
 from __future__ import annotations
 
 import json
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
 from orchestrator.runner.limits import finite_numbers
+
+_FAILED_REQUEST = re.compile(r"^sample \S+:|^(?!coherence).*(?:request (?:failed|timed out)|HTTP 5\d\d)", re.IGNORECASE)
+_YEAR_3000 = 32_503_680_000
 
 
 @dataclass(frozen=True)
@@ -29,19 +33,38 @@ class AtlasRecord:
     hostname: str | None
     hardware: dict[str, Any]
     dirty: bool
+    throttled: bool
+
+    @property
+    def failed_requests(self) -> str | None:
+        """Atlas scores a failed request as "no tool call", and still completes."""
+        if warning := next(filter(reports_failed_request, self.warnings), None):
+            return f"a request failed: {warning[:300]}"
+        count = sum(value for name, value in self.metrics.items() if "transport_error" in name)
+        return f"{count:g} requests failed" if count else None
+
+    def other_params(self, wanted: Mapping[str, str]) -> dict[str, str]:
+        """The record's own value of each parameter that is not as wanted."""
+        own = {name: self.params.get(name, "absent") for name in wanted}
+        return {name: value for name, value in own.items() if _normal(value) != _normal(wanted[name])}
 
     def differing_params(self, wanted: Mapping[str, str]) -> list[str]:
-        return [
-            f"{name} is {self.params.get(name, 'absent')}, not {value}"
-            for name, value in wanted.items()
-            if _normal(self.params.get(name, "")) != _normal(value)
-        ]
+        return [f"{name} is {value}, not {wanted[name]}" for name, value in self.other_params(wanted).items()]
+
+
+def reports_failed_request(warning: str) -> bool:
+    return bool(_FAILED_REQUEST.search(warning[:1000]))
 
 
 def parse(text: str) -> AtlasRecord:
     """Raises ValueError for anything but a record."""
     try:
-        return _parse(json.loads(text))
+        data = json.loads(text)
+        if not isinstance(data, dict):
+            raise ValueError("it is not one JSON object; save each record as a file of its own")
+        return _parse(data)
+    except json.JSONDecodeError as error:
+        raise ValueError(f"it is not JSON ({error})") from None
     except KeyError as error:
         raise ValueError(f"it has no {error} field") from None
     except (TypeError, AttributeError, RecursionError, OverflowError) as error:
@@ -49,6 +72,7 @@ def parse(text: str) -> AtlasRecord:
 
 
 def _parse(data: dict[str, Any]) -> AtlasRecord:
+    benchmark = _text(data["benchmark_id"])
     state, hardware = data.get("hardware_state") or {}, data.get("hardware") or {}
     # A gate record is a run record with its frame flattened.
     frame = data.get("frame") or {
@@ -59,24 +83,36 @@ def _parse(data: dict[str, Any]) -> AtlasRecord:
     }
     verdict = frame.get("verdict") or {}
     return AtlasRecord(
-        benchmark=str(data["benchmark_id"]),
-        model=str(data["target_model"]),
-        recorded_at=float(data["recorded_at"]),
+        benchmark=benchmark,
+        model=_text(data["target_model"]),
+        recorded_at=_seconds(data["recorded_at"], "recorded_at"),
         params={name: str(value) for name, value in data["params"].items()},
         completed=frame["status"].lower() == "completed",
-        own_verdict=str(verdict.get("kind") or "").lower(),
-        reason=str(verdict.get("reason") or ""),
+        own_verdict=_text(verdict.get("kind")).lower(),
+        reason=_text(verdict.get("reason")),
         metrics=finite_numbers(frame.get("metrics") or {}),
         subsets=_subsets(frame.get("table") or {}),
         warnings=[str(line["text"]) for line in frame.get("log") or [] if line["level"] in ("Warn", "Error")],
-        seconds=float((frame.get("elapsed") or {}).get("secs") or 0),
-        run_id=str(data.get("run_id") or "") or None,
-        url=str(data.get("target_url") or ""),
-        commit=str(data.get("git_sha") or "") or None,
-        hostname=((state.get("before") or {}).get("machine") or {}).get("hostname"),
-        hardware={"name": hardware.get("gpu"), "driver": hardware.get("driver")} if hardware else {},
+        seconds=_seconds((frame.get("elapsed") or {}).get("secs") or 0, "elapsed time"),
+        run_id=_text(data.get("run_id")) or None,
+        url=_text(data.get("target_url")),
+        commit=_text(data.get("git_sha")) or None,
+        hostname=_text(((state.get("before") or {}).get("machine") or {}).get("hostname")) or None,
+        hardware={"name": _text(hardware.get("gpu")), "driver": _text(hardware.get("driver"))} if hardware else {},
         dirty=bool(data.get("dirty_paths")),
+        throttled=(state.get("postcheck") or {}).get("validity") == "invalid",
     )
+
+
+def _text(value: object) -> str:
+    return str(value or "").strip()
+
+
+def _seconds(value: object, name: str) -> float:
+    number = _normal(str(value))
+    if isinstance(number, str) or not 0 <= number < _YEAR_3000:
+        raise ValueError(f"its {name} is {str(value)[:40]}, not a number of seconds")
+    return number
 
 
 def _subsets(table: dict[str, Any]) -> dict[str, float]:

@@ -1,0 +1,125 @@
+"""Read an Atlas record, and work out the conditions that it was measured under. Nothing is stored here."""
+
+import os
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from orchestrator.config.jobs import AtlasJob
+from orchestrator.config.load import Config
+from orchestrator.config.schema import GateSettings
+from orchestrator.errors import UsageError
+from orchestrator.plan.planner import Subject, subject_of
+from orchestrator.runner import atlas_record, limits
+from orchestrator.runner.atlas_record import AtlasRecord
+from orchestrator.runner.files import digest, read_record
+from orchestrator.runner.result import Outcome, Result
+from orchestrator.runner.secrets import redact
+
+_VENDOR_WORDS = {"nvidia": "nvidia", "amd": "amd", "radeon": "amd"}
+_WHAT_TO_GIVE = "Give the JSON files under Atlas's .benchmarks/ or $ATLAS_HOME/runs/. Nothing was imported."
+
+
+@dataclass(frozen=True)
+class Reading:
+    path: Path
+    record: AtlasRecord
+    subject: Subject
+    """With the record's own conditions wherever they differ from the configured ones."""
+    unlike: list[str]
+    result: Result
+
+    @property
+    def digest(self) -> str:
+        """Of what the record says and the series that it joins, however the file was saved."""
+        record = self.record
+        facts = (record.benchmark, record.model, record.recorded_at, record.run_id, record.commit, record.metrics)
+        return digest(facts, self.subject.series)
+
+
+def read(config: Config, path: Path, target: str, profile: str) -> Reading:
+    text, record = _parsed(path)
+    gate, job = _gate_for(config, path, record, target, profile)
+    wanted = subject_of(config, target, gate)
+    own = _own_conditions(record, job, wanted)
+    unlike = [f"{name} is {value}, not {wanted.conditions[name]}" for name, value in own.items()]
+    subject = replace(wanted, conditions=wanted.conditions | own)
+    # Under other parameters, the job's sample count says nothing about whether the run was whole.
+    counted = not record.other_params(job.params)
+    outcome, reason = _outcome(record, job, wanted.expect if counted else {})
+    result = Result(
+        step="import",
+        outcome=outcome,
+        reason=reason,
+        started=record.recorded_at,
+        seconds=record.seconds,
+        hardware=record.hardware,
+        throttled=record.throttled,
+        metrics=record.metrics,
+        subsets=record.subsets,
+        run_id=record.run_id,
+        record=text,
+    )
+    return Reading(path, record, subject, unlike, result)
+
+
+def _parsed(path: Path) -> tuple[str, AtlasRecord]:
+    try:
+        if path.is_dir():
+            raise ValueError(f"it is a folder; name the files in it, as in {path}/*.json")
+        if path.suffix.lower() == ".toml":
+            raise ValueError("it is TOML, and a BENCH.toml holds thresholds, which belong under `expect`")
+        if path.exists() and not path.is_file():
+            raise ValueError("it is not a regular file")
+        text = redact(read_record(path).encode(), os.environ).decode()
+        return text, atlas_record.parse(text)
+    except OSError as error:
+        cause = str(error.strerror).lower()
+    except UnicodeDecodeError:
+        cause = "it is not UTF-8 text"
+    except ValueError as error:
+        cause = str(error)
+    raise UsageError(f"Cannot import {path}: {cause}. {_WHAT_TO_GIVE}")
+
+
+def _gate_for(
+    config: Config, path: Path, record: AtlasRecord, target: str, profile: str
+) -> tuple[GateSettings, AtlasJob]:
+    """The target's own gates come first, and of those the one that is nearest to the record."""
+    jobs = {
+        name: job
+        for name, job in config.jobs.items()
+        if isinstance(job, AtlasJob) and job.benchmark == record.benchmark
+    }
+    gates = [gate for gate in config.settings.targets[target].gates if gate.job in jobs]
+    gate = min(
+        gates or [GateSettings(job=name) for name in jobs],
+        key=lambda gate: (gate.profile != profile, len(record.other_params(jobs[gate.job].params))),
+        default=None,
+    )
+    if not gate:
+        raise UsageError(
+            f"Cannot import {path}: no gate in {config.path.name} runs the benchmark `{record.benchmark[:60]}`."
+            " Add one whose job has `kind: atlas` and that `benchmark`. Nothing was imported."
+        )
+    return gate.model_copy(update={"profile": profile}), jobs[gate.job]
+
+
+def _own_conditions(record: AtlasRecord, job: AtlasJob, wanted: Subject) -> dict[str, str]:
+    gpu = record.hardware.get("name", "").lower()
+    vendor = next((vendor for word, vendor in _VENDOR_WORDS.items() if word in gpu), wanted.conditions["target.vendor"])
+    stated = {"profile.model": record.model, "target.vendor": vendor}
+    stated |= {f"job.params.{name}": value for name, value in record.other_params(job.params).items()}
+    return {name: value for name, value in stated.items() if value != wanted.conditions[name]}
+
+
+def _outcome(record: AtlasRecord, job: AtlasJob, expect: limits.Expect) -> tuple[Outcome, str]:
+    if not record.completed:
+        return "trouble", f"the run did not complete: {record.reason[:300] or 'it gives no reason'}"
+    if record.failed_requests:
+        return "failed", record.failed_requests
+    counts = {name: {"equals": limit["equals"]} for name, limit in expect.items() if "equals" in limit}
+    if short := limits.breaches(record.metrics, counts) if record.metrics else ["it holds no metrics"]:
+        return "trouble", f"the run is not whole: {short[0]}"
+    if record.own_verdict == "fail" and job.own_verdict:
+        return "failed", f"Atlas's own verdict is Fail: {record.reason[:300]}"
+    return "measured", ""
