@@ -53,6 +53,8 @@ class Attendant(threading.Thread):
         self._answer = ""
         self._written: dict[Path, int] = {}
         self._leaving = False
+        self._reached = False
+        self._failures = 0
         self._last_contact = time.monotonic()
 
     def signal(self, name: str, reason: str) -> None:
@@ -75,7 +77,7 @@ class Attendant(threading.Thread):
             self._tell({"kind": "crashed", "error": error})
 
     def _attend(self) -> dict[str, Any]:
-        errand, failures = self._errand, 0
+        errand = self._errand
         while not self._leaving:
             try:
                 if self._call():
@@ -83,21 +85,21 @@ class Attendant(threading.Thread):
             except Interrupted:
                 self._bell.clear()
             except BoxError as error:
-                failures = 1 if self._answer == "started" else failures + 1
+                self._failures += 1
                 errand.never_sent &= not error.maybe_ran
-                if self._is_hopeless(error, failures):
+                if self._is_hopeless(error):
                     return {"trouble": str(error), "never_ran": errand.never_sent}
                 self._tell({"kind": "progress", "progress": {"phase": f"no contact, trying again: {error}"}})
-                select.select([self._bell], [], [], min(0.25 * 2**failures, 15))
+                select.select([self._bell], [], [], 0.25 * 2 ** min(self._failures, 6))
                 self._bell.clear()
         return {}
 
-    def _is_hopeless(self, error: BoxError, failures: int) -> bool:
-        if self._mode is Mode.PEEK:
+    def _is_hopeless(self, error: BoxError) -> bool:
+        if self._mode is Mode.PEEK or (error.permanent and not self._reached):
             return True
         if self._errand.plan is None and self._mode is Mode.FOLLOW and "cancel" not in self._signals:
-            return failures > 1 and time.monotonic() - self._last_contact > self._errand.patience
-        return error.permanent or failures > self._errand.retries
+            return self._failures > 1 and time.monotonic() - self._last_contact > self._errand.patience
+        return error.permanent or self._failures > self._errand.retries
 
     def _call(self) -> bool:
         """Returns False when another call is needed."""
@@ -130,7 +132,10 @@ class Attendant(threading.Thread):
 
     def _hear(self, message: Message) -> None:
         errand, kind = self._errand, message["kind"]
-        self._last_contact = time.monotonic()
+        self._reached = True
+        # Not at every message: a call that always breaks just after it begins must run out of patience too.
+        if kind in ("beat", "result"):
+            self._failures, self._last_contact = 0, time.monotonic()
         if kind in ("need", "absent", "started", "lost", "ended"):
             self._answer = kind
         if kind == "need":

@@ -17,14 +17,13 @@ from orchestrator.boxes.shipment import INSTALLER, runner_version, runner_zip
 from orchestrator.boxes.streaming import local_context
 from orchestrator.errors import TrainError
 from orchestrator.runner.entry import MESSAGE_MARK, PYTHON_OPTIONS
-from orchestrator.runner.secrets import redact, secrets_in
+from orchestrator.runner.secrets import holds_token, redact, secrets_in
 
 Message = dict[str, Any]
 Listener = Callable[[Message], None]
 
 _NO_RUNNER = 42
 _SILENCE = 45
-_SILENCE_WHILE_UPLOADING = 3600
 # What a job on `local` inherits: about what a login over ssh would give it, and so no token and no agent.
 _LOCAL_VARIABLES = re.compile(r"PATH|HOME|USER|LOGNAME|SHELL|LANG|LC_\w+|TZ|TMPDIR|LD_LIBRARY_PATH|\w+_VISIBLE_DEVICES")
 _SSH_FIXES = {
@@ -70,7 +69,6 @@ class _Messages:
     def __init__(self, listener: Listener, bell: Bell) -> None:
         self._listener = listener
         self.fileno = bell.fileno
-        self.greeted = False
 
     def interrupt(self) -> None:
         raise Interrupted
@@ -78,13 +76,13 @@ class _Messages:
     def write(self, line: bytes) -> None:
         if not line.startswith(MESSAGE_MARK.encode()):
             return
-        message = json.loads(line[len(MESSAGE_MARK) :])
-        if message["kind"] == "hello":
-            self.greeted = True
-        elif message["kind"] == "error":
+        try:
+            message = json.loads(line[len(MESSAGE_MARK) :])
+        except ValueError:
+            raise BoxError("something else wrote into the runner's answer; check the login scripts", True) from None
+        if message["kind"] == "error":
             raise BoxError(message["reason"])
-        else:
-            self._listener(message)
+        self._listener(message)
 
 
 @dataclass(frozen=True)
@@ -104,8 +102,7 @@ class Box:
     ) -> None:
         """`attach` writes bytes that follow the request. The runner is installed first if need be."""
         text = json.dumps(request).encode()
-        hello = shlex.quote(f'{MESSAGE_MARK}{{"kind": "hello"}}')
-        script = f"echo; echo {hello}; [ -f {self._home}/__main__.py ] || exit {_NO_RUNNER}; "
+        script = f"[ -f {self._home}/__main__.py ] || exit {_NO_RUNNER}; "
         script += f"exec {self._python} {PYTHON_OPTIONS} {self._home} {verb}"
         ours = bell or Bell()
         try:
@@ -124,24 +121,31 @@ class Box:
     def ask(self, verb: str, request: dict[str, Any]) -> list[Message]:
         messages: list[Message] = []
         self.call(verb, request, messages.append)
-        return messages
+        return [message for message in messages if message["kind"] != "beat"]
 
     def _install(self, messages: _Messages) -> None:
+        script = f"exec {self._python} {PYTHON_OPTIONS} -c {shlex.quote(INSTALLER)} {self._home}"
         with tempfile.TemporaryFile() as stdin:
             stdin.write(runner_zip())
-            self._run(f"exec {self._python} {PYTHON_OPTIONS} -c {shlex.quote(INSTALLER)} {self._home}", stdin, messages)
+            try:
+                self._run(script, stdin, messages)
+            except BoxError as error:
+                error.maybe_ran = False
+                raise
 
     def _run(self, script: str, stdin: IO[bytes], messages: _Messages) -> int:
-        silence = _SILENCE_WHILE_UPLOADING if stdin.seek(0, os.SEEK_END) > 200_000 else _SILENCE
-        stdin.seek(0)
+        def delivered() -> bool:
+            """ssh reads its input only once it has a session, and shares our place in the file."""
+            return os.lseek(stdin.fileno(), 0, os.SEEK_CUR) > 0
+
         stdin.flush()
         os.lseek(stdin.fileno(), 0, os.SEEK_SET)
-        options = {"in_stream": stdin, "out_stream": messages, "warn": True, "replace_env": True, "timeout": silence}
+        options = {"in_stream": stdin, "out_stream": messages, "warn": True, "replace_env": True, "timeout": _SILENCE}
         try:
             done = self._connection.run(f"exec sh -c {shlex.quote(script)}", env=self._environment(), **options)
         except CommandTimedOut as timeout:
             said = _last_lines(timeout.result.stderr)
-            raise BoxError(f"no answer for {silence} s{f' after: {said}' if said else ''}", messages.greeted) from None
+            raise BoxError(f"no answer for {_SILENCE} s{f' after: {said}' if said else ''}", delivered()) from None
         except FileNotFoundError:
             raise BoxError("ssh is not installed on this machine; install an OpenSSH client", permanent=True) from None
         if done.exited in (0, _NO_RUNNER):
@@ -152,7 +156,7 @@ class Box:
         for sign, fix in _SSH_FIXES.items() if done.exited == 255 else ():
             if sign in done.stderr:
                 raise BoxError(f"{fix.format(host=self.host)} ({said})", permanent=True)
-        raise BoxError(said, maybe_ran=messages.greeted)
+        raise BoxError(said, maybe_ran=delivered())
 
     @cached_property
     def _connection(self) -> Any:
@@ -167,7 +171,7 @@ class Box:
             return {name: value for name, value in os.environ.items() if _LOCAL_VARIABLES.fullmatch(name)}
         # A `SendEnv *` must find no token to send.
         hidden = secrets_in(os.environ)
-        return {name: value for name, value in os.environ.items() if name not in hidden}
+        return {name: value for name, value in os.environ.items() if name not in hidden and not holds_token(value)}
 
     @property
     def _python(self) -> str:

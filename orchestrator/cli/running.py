@@ -1,6 +1,7 @@
 """`status`, `logs`, `resume`, `cancel` and `report`: the commands about a gate that is already recorded."""
 
 import contextlib
+import os
 import sys
 from typing import Annotated
 
@@ -42,7 +43,10 @@ def logs(
         sys.stdout.buffer.flush()
         shown = name
 
-    stream_logs(workspace_of(context), gate_id, targets or [], follow, output, notice)
+    try:
+        stream_logs(workspace_of(context), gate_id, targets or [], follow, output, notice)
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
 def resume(context: typer.Context, gate_id: GateId = None, as_json: AsJson = False, _: ConfigFile = None) -> None:

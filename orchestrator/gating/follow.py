@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Protocol
 
-from sqlalchemy import select, update
+from sqlalchemy import ColumnElement, select, update
 from sqlalchemy.orm import Session
 
 from orchestrator.boxes.attendant import Attendant, Errand, Mode
@@ -96,7 +96,7 @@ class _Follower:
                 if run.state == "pending" and self._mode is not Mode.PEEK:
                     run.state = "sent"
             if runs:
-                gate.heads = None
+                gate.heads = gate.finished = None
         self._coordinate(gate_id)
         for run in runs:
             self._watcher.progress(run, run.progress or {"phase": "connecting"})
@@ -178,7 +178,9 @@ class _Follower:
         del self._attended[run.id]
         if trouble := message.get("trouble"):
             if message["never_ran"] and self._mode is not Mode.PEEK:
-                self._set(run, state="done", trouble=f"cannot use {run.host}: {trouble}", progress=None)
+                # Another controller may have got through.
+                trouble = f"cannot use {run.host}: {trouble}"
+                self._set(run, Run.plan.is_not(None), state="done", trouble=trouble, progress=None)
             else:
                 self._set(
                     run,
@@ -190,11 +192,11 @@ class _Follower:
         self._coordinate(run.gate_id)
         self._conclude_if_left(run.gate_id)
 
-    def _set(self, run: Run, **values: object) -> None:
+    def _set(self, run: Run, *conditions: ColumnElement[bool], **values: object) -> None:
         """A run that another controller has seen end stays ended."""
         with self._db.write() as session:
             still_open = (Run.state != "done") | Run.plan.is_not(None)
-            session.execute(update(Run).where(Run.id == run.id, still_open).values(values))
+            session.execute(update(Run).where(Run.id == run.id, still_open, *conditions).values(values))
         for name, value in values.items():
             setattr(run, name, value)
 

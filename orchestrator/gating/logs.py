@@ -7,7 +7,7 @@ from orchestrator.boxes.attendant import unpack
 from orchestrator.boxes.box import BoxError, Message
 from orchestrator.config.schema import Settings
 from orchestrator.evidence import queries
-from orchestrator.evidence.models import Run
+from orchestrator.evidence.models import Gate, Run
 from orchestrator.gating.placement import box_of
 from orchestrator.gating.workspace import Workspace
 from orchestrator.plan.planner import chosen_targets
@@ -34,8 +34,12 @@ def stream_logs(
         if run.state == "done":
             _stored(workspace, run, output, notice)
     live = [_Tail(settings, run, output, notice) for run in runs if run.state != "done"]
-    while (live := [tail for tail in live if tail.read()]) and follow:
-        time.sleep(_POLL)
+    while live:
+        # Looked up first, so that a run's last read comes after its end.
+        with workspace.db.read() as session:
+            ended = {run.id for run in session.get_one(Gate, gate.id).runs if run.state == "done"}
+        live = [tail for tail in live if tail.read() and follow and tail.run.id not in ended]
+        time.sleep(_POLL if live else 0)
 
 
 def _stored(workspace: Workspace, run: Run, output: Output, notice: Callable[[str], None]) -> None:
@@ -53,7 +57,7 @@ def _stored(workspace: Workspace, run: Run, output: Output, notice: Callable[[st
 
 class _Tail:
     def __init__(self, settings: Settings, run: Run, output: Output, notice: Callable[[str], None]) -> None:
-        self._box, self._run = box_of(settings, run.target, run.host), run
+        self._box, self.run = box_of(settings, run.target, run.host), run
         self._output, self._notice = output, notice
         self._offsets: dict[str, int] = {}
         self._over = False
@@ -62,18 +66,18 @@ class _Tail:
     def read(self) -> bool:
         """Returns whether more may come."""
         try:
-            self._box.call("logs", {"run": self._run.uid, "offsets": self._offsets}, self._hear)
+            self._box.call("logs", {"run": self.run.uid, "offsets": self._offsets}, self._hear)
             self._failures = 0
         except BoxError as error:
             self._failures += 1
             if self._failures == 1:
-                self._notice(f"No contact with {self._run.host}: {error}")
+                self._notice(f"No contact with {self.run.host}: {error}")
         return not self._over and self._failures < 10
 
     def _hear(self, message: Message) -> None:
         if message["kind"] == "file":
             self._offsets[message["name"]] = message["offset"]
             if data := unpack(message):
-                self._output(f"{self._run.folder.rpartition('/')[2]}/{message['name']}", data)
-        else:
+                self._output(f"{self.run.folder.rpartition('/')[2]}/{message['name']}", data)
+        elif message["kind"] == "over":
             self._over = True

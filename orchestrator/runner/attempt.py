@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import shutil
 import time
 from collections.abc import Callable
@@ -11,10 +12,11 @@ from orchestrator.runner import machine, processes
 from orchestrator.runner.folder import RunFolder
 from orchestrator.runner.plan import Step
 from orchestrator.runner.result import Ended, Failed, Result, Trouble
-from orchestrator.runner.secrets import redact
+from orchestrator.runner.secrets import redact, secrets_in
 from orchestrator.runner.shell import Shell
 
 _NEARLY_FULL = 1_000_000
+_FULL_DISK_EXPLAINS_FOR = 600
 _PROGRESS_INTERVAL = 1.0
 
 
@@ -44,12 +46,13 @@ class Attempt:
         self.environment: dict[str, str] = {}
         self.saved = False
         self._oom_kills = machine.oom_kills()
+        self._disk_last_full = -math.inf
         self._began = self._phase_began = self._last_progress = time.monotonic()
         self._phase = ""
 
     def perform(self, action: Callable[[Attempt], None], guard: Callable[[], None]) -> Result:
         try:
-            with self.shell.guarded(guard):
+            with self.shell.guarded(guard), self.shell.guarded(self._watch_disk):
                 self.out.mkdir()
                 action(self)
             self.save()
@@ -69,7 +72,7 @@ class Attempt:
 
     def read_environment(self) -> None:
         self.environment = self.shell.environment(self.step.profile and self.step.profile["env"])
-        self.shell.secrets = self.environment
+        self.shell.secrets = secrets_in(self.environment)
 
     def phase(self, phase: str) -> None:
         if phase != self._phase:
@@ -105,7 +108,13 @@ class Attempt:
     def _redacted(self, text: str) -> str:
         return redact(text.encode(errors="replace"), self.environment).decode(errors="replace")
 
+    def _watch_disk(self) -> None:
+        """A command that fails on a full disk often frees the space as it exits."""
+        if shutil.disk_usage(self.folder).free < _NEARLY_FULL:
+            self._disk_last_full = time.monotonic()
+
     def _box_cause(self) -> str | None:
-        if self.shell.lost_output or shutil.disk_usage(self.folder).free < _NEARLY_FULL:
+        self._watch_disk()
+        if self.shell.lost_output or time.monotonic() - self._disk_last_full < _FULL_DISK_EXPLAINS_FOR:
             return "the disk is full; free some space"
         return "the kernel's OOM killer ran" if machine.oom_kills() > self._oom_kills else None

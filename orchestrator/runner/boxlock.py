@@ -14,6 +14,10 @@ from orchestrator.runner.files import is_locked, try_lock
 from orchestrator.runner.result import Trouble
 
 
+def path_of(setting: str) -> Path:
+    return Path.home() / Path(setting).expanduser()
+
+
 def open_shared(path: Path) -> IO[bytes]:
     try:
         # Linux refuses O_CREAT on another user's file in a sticky folder, so create only what is absent.

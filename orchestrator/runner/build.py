@@ -21,8 +21,17 @@ def build(attempt: Attempt) -> None:
     settings, checkout = attempt.target["build"], attempt.shell.checkout
     stamp = checkout / ".git/last-build.json"
     previous = read_json(stamp) or {}
+    stamp.unlink(missing_ok=True)
     warm = any((checkout / path).exists() for path in settings["keep"])
-    _compile(attempt)
+    # A build that was cut short leaves torn objects that look new, and few builds track their compiler.
+    if warm and previous.get("identity") != attempt.result.identity:
+        _clean(attempt)
+        warm = False
+    try:
+        _compile(attempt)
+    except Failed:
+        write_json(stamp, previous | {"identity": attempt.result.identity})
+        raise
     # A kept folder can hide a change from a build that does not track it, a header say.
     same_output = attempt.result.artifacts == previous.get("artifacts")
     unmoved = same_output and previous.get("inputs") != attempt.step.source_key
@@ -30,11 +39,16 @@ def build(attempt: Attempt) -> None:
         attempt.result.notes.append(
             "the incremental build left its artifacts unchanged or missing, so it was redone clean"
         )
-        check_out(checkout, attempt.run.workdir, attempt.run.plan.sources, keep=[])
+        _clean(attempt)
         _compile(attempt)
     if missing := _missing_artifact(attempt):
         raise Failed(missing)
-    write_json(stamp, {"inputs": attempt.step.source_key, "artifacts": attempt.result.artifacts})
+    result = attempt.result
+    write_json(stamp, {"inputs": attempt.step.source_key, "artifacts": result.artifacts, "identity": result.identity})
+
+
+def _clean(attempt: Attempt) -> None:
+    check_out(attempt.shell.checkout, attempt.run.workdir, attempt.run.plan.sources, keep=[])
 
 
 def _compile(attempt: Attempt) -> None:
@@ -54,7 +68,10 @@ def _compile(attempt: Attempt) -> None:
 
 
 def _missing_artifact(attempt: Attempt) -> str | None:
-    for artifact in attempt.target["build"]["artifacts"]:
+    settings = attempt.target["build"]
+    if settings["objects"] and not _matches(attempt.shell.checkout, settings["objects"]):
+        return f"the build exited with 0, but made no code object: nothing matches {', '.join(settings['objects'])}"
+    for artifact in settings["artifacts"]:
         found = len(_matches(attempt.shell.checkout, [artifact["glob"]]))
         if not found or found != (artifact["count"] or found):
             wanted = artifact["count"] or "at least 1"

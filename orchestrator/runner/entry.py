@@ -8,6 +8,8 @@ from pathlib import Path
 HOME = Path(__file__).parents[2]
 PYTHON_OPTIONS = "-ES"
 MESSAGE_MARK = "@train "
+# Under sshd, a plain `bash -c` reads ~/.bashrc, which may print anything.
+BASH = ("bash", "--norc", "-c")
 
 
 def runner_command(*arguments: str) -> list[str]:

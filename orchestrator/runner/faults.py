@@ -10,14 +10,16 @@ from orchestrator.runner.log import uncoloured
 FATAL = ("error", "panic", "illegal_address", "watchdog", "other")
 HARMLESS = "loop_watchdog"
 
-_LEVEL = re.compile(rb"(?:^|[\s\[|])(TRACE|DEBUG|INFO|WARN|WARNING|ERROR|FATAL|CRITICAL)(?=[\s\]:|]|$)")
+_LEVEL = re.compile(
+    rb'(?:^|[\s\[|]|level=|"level": ?")(TRACE|DEBUG|INFO|WARN|WARNING|ERROR|FATAL|CRITICAL)(?=[\s\]:|]|"[,}]|$)'
+)
 _GPU = re.compile(
     rb"CUDA_ERROR_(ILLEGAL_\w+|MISALIGNED_ADDRESS|LAUNCH_FAILED)|(hip|cuda)Error(Illegal\w+|LaunchFailure)"
     rb"|fatal GPU fault|illegal memory access|Memory access fault by GPU"
 )
 _OTHER = re.compile(rb"undefined symbol|:\d+: (fatal )?error: |\bcu[A-Z]\w+ failed: status \d")
 _MISSING_KERNEL = re.compile(rb"Module '[^']*' not loaded")
-_KV_TOKENS = re.compile(rb"(\d[\d,_]*) max KV tokens")
+_KV_TOKENS = re.compile(rb"(\d[\d,_]{0,20}) max KV tokens")
 # Only lines with one of these are looked at closely.
 _CLUES = (
     *(b"ERROR", b"FATAL", b"CRITICAL", b"rror:", b"ErrorIllegal", b"ErrorLaunch", b"panicked", b"watchdog", b"KV "),
@@ -35,7 +37,7 @@ class FaultScan:
         self._allowed = [re.compile(pattern.encode()) for pattern in allowed]
 
     def feed(self, lines: bytes) -> None:
-        for line in self._suspects(uncoloured(lines) if self._extra else lines):
+        for line in self._suspects(uncoloured(lines).replace(b"\r", b"\n")):
             if pool := b"max KV tokens" in line and _KV_TOKENS.search(line):
                 self.kv_tokens = int(re.sub(rb"\D", b"", pool[1]))
             if kind := self._kind_of(line):
@@ -54,7 +56,7 @@ class FaultScan:
         for hit in sorted(hits):
             if hit > line_end:
                 line_end = data.find(b"\n", hit) % (len(data) + 1)
-                yield uncoloured(data[data.rfind(b"\n", 0, hit) + 1 : line_end])
+                yield data[data.rfind(b"\n", 0, hit) + 1 : line_end]
 
     def _kind_of(self, line: bytes) -> str | None:
         if any(pattern.search(line) for pattern in self._allowed):

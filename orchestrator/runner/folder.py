@@ -12,6 +12,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal
 
+from orchestrator.runner import machine
 from orchestrator.runner.files import read_json, write_json
 from orchestrator.runner.plan import Plan
 from orchestrator.runner.result import Result
@@ -20,6 +21,7 @@ Signal = Literal["cancel", "stop", "skip"]
 """End everything; end the workloads but finish the build; start no further workload."""
 
 DISK_FULL = (errno.ENOSPC, errno.EDQUOT)
+_PRIVATE = 0o700
 _RESERVE_BYTES = 2_000_000
 _WAIT_FOR_SPACE = 6 * 3600
 
@@ -35,12 +37,14 @@ class RunFolder:
         self.launcher_lock = path / "launcher.lock"
         self.runner_lock = path / "runner.lock"
         self.log = path / "runner.log"
+        self.admitted = path / "admitted"
+        """Exists once a keeper has run, so a queue that exits without it has not done its job."""
         self._end = path / "end.json"
         self._reserve = path / "reserve"
 
     def create(self, plan: dict[str, Any]) -> None:
-        for folder in (self.attempts, self.results):
-            folder.mkdir(parents=True, exist_ok=True)
+        for folder in (self.path, self.attempts, self.results):
+            folder.mkdir(_PRIVATE, parents=True, exist_ok=True)
         self._reserve.write_bytes(bytes(_RESERVE_BYTES))
         write_json(self.plan_file, plan)
 
@@ -74,8 +78,19 @@ class RunFolder:
                     if isinstance(event := json.loads(line), dict):
                         yield event, file.tell()
 
+    def launches(self) -> list[str]:
+        """The box's boot id at each start of a worker. They are links, like signals, so that a full disk counts too."""
+        return [str(link.readlink()) for link in sorted(self.path.glob("launch-*"))]
+
+    def add_launch(self) -> None:
+        (self.path / f"launch-{len(self.launches()) + 1:03}").symlink_to(machine.boot_id())
+
+    def interruption(self) -> str:
+        """Why the latest launch was needed."""
+        return "the box rebooted" if len(set(self.launches()[-2:])) > 1 else "the runner was killed"
+
     def new_attempt(self, step: str) -> Path:
-        folder = self.attempts / f"{len(list(self.attempts.iterdir())) + 1:02}-{step}"
+        folder = self.attempts / f"{len(list(self.attempts.iterdir())) + 1:03}-{step}"
         folder.mkdir()
         return folder
 
@@ -87,6 +102,7 @@ class RunFolder:
         return {name: Result(**data) for name, data in found.items() if data}
 
     def signal(self, name: Signal, reason: str) -> None:
+        self.path.mkdir(_PRIVATE, parents=True, exist_ok=True)
         # A link's target is stored in its inode: this works on a full disk, and is atomic.
         with contextlib.suppress(FileExistsError):
             (self.path / name).symlink_to(reason.encode()[:400].decode(errors="ignore") or name)

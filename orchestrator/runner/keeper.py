@@ -7,7 +7,6 @@ import os
 import signal
 import sys
 import traceback
-from pathlib import Path
 from typing import IO, NoReturn
 
 from orchestrator.runner import boxlock, launch, processes
@@ -27,9 +26,10 @@ def keep(run: RunFolder) -> None:
     with locked(run.runner_lock):
         if run.end:
             return None
+        run.admitted.touch()
         try:
             # Opened here and locked by the worker: both then hold it, and it is free only when both are done.
-            lock = None if queued_by_slurm else boxlock.open_shared(Path(run.plan.target["lock"]).expanduser())
+            lock = None if queued_by_slurm else boxlock.open_shared(boxlock.path_of(run.plan.target["lock"]))
         except Trouble as trouble:
             return run.finish(str(trouble))
         try:
@@ -58,7 +58,6 @@ def _supervise(run: RunFolder, lock: IO[bytes] | None, keeper: processes.Proc | 
 
 def _work(run: RunFolder, lock: IO[bytes] | None, keeper: processes.Proc | None) -> NoReturn:
     try:
-        run.append("working", keeper=os.getppid(), worker=os.getpid())
         Worker(run, lock, keeper).work()
     except Exception:
         with contextlib.suppress(OSError):

@@ -8,25 +8,38 @@ import os
 import signal
 import subprocess
 
-from orchestrator.runner import machine, slurm
-from orchestrator.runner.entry import runner_command
+from orchestrator.runner import slurm
+from orchestrator.runner.entry import BASH, runner_command
 from orchestrator.runner.files import is_locked, locked, open_lock
 from orchestrator.runner.folder import RunFolder
 from orchestrator.runner.result import Trouble
 from orchestrator.runner.tidy import end_processes, is_held
+
+_PATIENCE_WITH_QUEUE = 10
 
 
 def is_alive(run: RunFolder) -> bool:
     return is_held(run) or (run.plan.target["launcher"] == "slurm" and slurm.is_queued(run))
 
 
+def is_lost(run: RunFolder) -> bool:
+    """Whether the runner has gone without finishing. What it left running is ended."""
+    with locked(run.path / "starting.lock"):
+        return _clear_up_if_lost(run)
+
+
+def _clear_up_if_lost(run: RunFolder) -> bool:
+    lost = not is_alive(run) and not run.end
+    if lost and run.launches():
+        end_processes(run)
+    return lost
+
+
 def ensure_running(run: RunFolder) -> None:
     """Safe to call at any time, from any number of controllers."""
     with locked(run.path / "starting.lock"):
-        if is_alive(run) or run.end:
+        if not _clear_up_if_lost(run):
             return None
-        if run.journal.exists():
-            end_processes(run)
         if run.signalled("cancel"):
             return run.finish()
         if not count_launch(run):
@@ -51,15 +64,14 @@ def ensure_running(run: RunFolder) -> None:
 
 def count_launch(run: RunFolder) -> bool:
     """Returns False, and ends the run, once its retries are spent."""
-    earlier = [event for event, _ in run.events() if event.get("event") == "launched"]
-    if len(earlier) > run.plan.retries:
+    earlier = len(run.launches())
+    if earlier > run.plan.retries:
         said = _last_words(run)
-        run.finish(f"the runner died {len(earlier)} times{f' ({said})' if said else ''}; `train doctor` checks the box")
+        run.finish(f"the runner died {earlier} times{f' ({said})' if said else ''}; `train doctor` checks the box")
         return False
-    run.append("launched", boot=machine.boot_id())
+    run.add_launch()
     if earlier:
-        cause = "the box rebooted" if earlier[-1]["boot"] != machine.boot_id() else "the runner vanished"
-        run.append("progress", step="", phase=f"{cause}; starting again")
+        run.append("progress", step="", phase=f"{run.interruption()}; starting again")
     return True
 
 
@@ -67,20 +79,28 @@ def wrap(run: RunFolder) -> None:
     """The queue may start other people's jobs, so it is neither marked as ours nor swept."""
     run.append("progress", step="", phase="waiting in the queue")
     queue = subprocess.Popen(
-        ["bash", "-c", f'{run.plan.target["wrap"].strip()} "$@"', "wrap", *runner_command("keep", str(run.path))],
+        [*BASH, f'{run.plan.target["wrap"].strip()} "$@"', "wrap", *runner_command("keep", str(run.path))],
         env={**os.environ, "TRAIN_TARGET": run.plan.name, "TRAIN_PURPOSE": run.plan.purpose},
         start_new_session=True,
     )
     while queue.poll() is None:
         if run.signalled("cancel") and not is_locked(run.runner_lock) and not run.end:
-            os.killpg(queue.pid, signal.SIGTERM)
             run.finish()
+            _leave(queue)
         with contextlib.suppress(subprocess.TimeoutExpired):
             queue.wait(0.5)
-    if not run.end and not any(event.get("event") == "working" for event, _ in run.events()):
+    if not run.end and not run.admitted.exists():
         run.finish(
             f"`wrap` exited with {queue.returncode} early; it must run its arguments and wait. {_last_words(run)}"
         )
+
+
+def _leave(queue: subprocess.Popen[bytes]) -> None:
+    os.killpg(queue.pid, signal.SIGTERM)
+    try:
+        queue.wait(_PATIENCE_WITH_QUEUE)
+    except subprocess.TimeoutExpired:
+        os.killpg(queue.pid, signal.SIGKILL)
 
 
 def _last_words(run: RunFolder) -> str:

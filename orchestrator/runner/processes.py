@@ -48,7 +48,9 @@ def started_by(run: Path, keeper: Proc | None = None) -> list[Proc]:
     """Processes that carry the run's marker, and all that descend from them or from the run's keeper."""
     procs = everyone()
     mark = os.fsencode(f"{MARKER}={run}")
-    waiting = [proc for proc in procs if mark in _environment(proc.pid) or _same(proc, keeper)]
+    # Only the keeper and its worker name a keeper, and the worker may have outlived it.
+    roots = (keeper, keeper and read(os.getpid()))
+    waiting = [proc for proc in procs if mark in _environment(proc.pid) or any(_same(proc, root) for root in roots)]
     children: dict[int, list[Proc]] = {}
     for proc in procs:
         children.setdefault(proc.parent, []).append(proc)

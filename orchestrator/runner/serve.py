@@ -6,6 +6,7 @@ import base64
 import json
 import os
 import sys
+import threading
 import time
 import zlib
 from collections.abc import Callable
@@ -25,9 +26,11 @@ _HEARTBEAT = 4.0
 _SLURM_POLL = 5.0
 _CHUNK = 1 << 20
 _MAX_OUT_BYTES = 256_000_000
+_speaking = threading.Lock()
 
 
 def answer(verb: str) -> None:
+    threading.Thread(target=_beat, daemon=True).start()
     # Unbuffered, so that git can read the pack that follows the request.
     stdin = os.fdopen(0, "rb", buffering=0)
     wanted, text = int(stdin.readline()), b""
@@ -37,15 +40,26 @@ def answer(verb: str) -> None:
     try:
         os.utime(HOME)
         verbs[verb](json.loads(text), stdin)
-    except BrokenPipeError:
-        os._exit(0)
     except (Ended, OSError) as error:
         say("error", reason=str(error))
+    # Never released: a beat that began while Python shuts down would abort it.
+    _speaking.acquire()
 
 
 def say(kind: str, **facts: Any) -> None:
-    sys.stdout.write(f"\n{MESSAGE_MARK}{json.dumps({'kind': kind, **facts})}\n")
-    sys.stdout.flush()
+    with _speaking:
+        try:
+            sys.stdout.write(f"\n{MESSAGE_MARK}{json.dumps({'kind': kind, **facts})}\n")
+            sys.stdout.flush()
+        except OSError:
+            os._exit(0)
+
+
+def _beat() -> None:
+    """Tells a slow upload or a slow `stop` from a frozen link, and notices a controller that has gone."""
+    while True:
+        time.sleep(_HEARTBEAT)
+        say("beat")
 
 
 def _run(request: dict[str, Any]) -> RunFolder:
@@ -53,12 +67,12 @@ def _run(request: dict[str, Any]) -> RunFolder:
 
 
 def look(request: dict[str, Any], _: IO[bytes]) -> None:
-    say("box", holder=boxlock.holder(Path(request["lock"]).expanduser()))
+    say("box", holder=boxlock.holder(boxlock.path_of(request["lock"])))
 
 
 def logs(request: dict[str, Any], _: IO[bytes]) -> None:
     run = _run(request)
-    over = run.plan_file.exists() and not launch.is_alive(run)
+    over = bool(run.launches()) and not launch.is_alive(run)
     for path in sorted(run.attempts.glob("*/*.log")):
         offset = request["offsets"].get(str(path.relative_to(run.path)), 0)
         if path.stat().st_size != offset:
@@ -70,17 +84,17 @@ def logs(request: dict[str, Any], _: IO[bytes]) -> None:
 def attend(request: dict[str, Any], stdin: IO[bytes]) -> None:
     """Create the run if a plan is given, pass on signals, keep it running, and report until it ends."""
     run = _run(request)
+    # Signals come first, so that a cancel also holds against a plan that is still on its way.
+    for name, reason in request["signals"].items():
+        run.signal(name, reason)
     if not run.plan_file.exists():
         if not (plan := request.get("plan")):
             return say("absent")
-        run.path.mkdir(parents=True, exist_ok=True, mode=0o700)
         trees = [source["tree"] for source in plan["sources"]]
         held = Store(run.workdir).receive(run.path.name, trees, stdin if request["pack"] else None)
         if held is not None:
             return say("need", held=held)
         run.create(plan)
-    for name, reason in request["signals"].items():
-        run.signal(name, reason)
     if "cancel" in request["signals"]:
         slurm.withdraw(run)
     if request["revive"]:
@@ -97,7 +111,7 @@ class _Reporter:
 
     def report(self, follow: bool, revive: bool) -> None:
         run, pause = self._run, 0.01
-        last_beat, last_poll = time.monotonic(), -_SLURM_POLL
+        last_poll = -_SLURM_POLL
         while True:
             held = is_held(run)
             end = run.end
@@ -111,13 +125,10 @@ class _Reporter:
                 last_poll = time.monotonic()
                 if revive:
                     launch.ensure_running(run)
-                elif not launch.is_alive(run) and not run.end:
+                elif launch.is_lost(run):
                     return say("lost")
             if not follow and not end:
                 return None
-            if time.monotonic() - last_beat > _HEARTBEAT:
-                last_beat = time.monotonic()
-                say("beat")
             time.sleep(pause := min(pause * 1.15, 0.25))
 
     def _send_news(self) -> bool:

@@ -141,25 +141,23 @@ class Server:
         if self._scan.serving and not self._scan.lines and not self._accepts():
             self._shell.wait(self._exited, _DRAIN_SECONDS, guards=False)
         self._shell.drain()
-        code, tail = self._process.code, self._process.log.tail()
-        if self._scan.counts["illegal_address"] or self._scan.counts["panic"]:
-            code = None
+        serving, gpu_fault = self._scan.serving, self._scan.counts["illegal_address"]
+        code = None if gpu_fault or self._scan.counts["panic"] else self._process.code
+        tail = self._process.log.tail()
         if code == SETUP_FAILED:
             return Trouble("`setup` or the container engine failed before the server started", tail)
         if code == 0 and not self._scan.lines:
-            hint = (
-                "was stopped from outside train"
-                if self._scan.serving
-                else "exited; `serve` must stay in the foreground"
-            )
-            return Trouble(f"the server {hint}", tail, retry=self._scan.serving)
-        if code and isinstance(cause := judge_by_tail("the server", code, tail, self._scan.serving), Trouble):
+            hint = "was stopped from outside train" if serving else "exited; `serve` must stay in the foreground"
+            return Trouble(f"the server {hint}", tail, retry=serving)
+        # A server that has logged why it cannot go on may take its time to exit.
+        said = tail if code else "\n".join(self._scan.lines)
+        if not gpu_fault and isinstance(cause := judge_by_tail("the server", code or 1, said, serving), Trouble):
             return cause
         try:
             self.check()
         except Failed as deeper:
             failure = deeper
-        if not self._scan.serving and is_out_of_memory(failure):
+        if not serving and is_out_of_memory(failure):
             return Trouble("the model did not fit in the memory that was free", failure.excerpt, retry=True)
         return failure
 

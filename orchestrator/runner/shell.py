@@ -13,6 +13,7 @@ from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
+from orchestrator.runner.entry import BASH
 from orchestrator.runner.log import Log
 from orchestrator.runner.result import Trouble
 
@@ -20,6 +21,8 @@ SETUP_FAILED = 125
 _LONGEST_LINE = 1 << 20
 _MAX_CAPTURE = 16_000_000
 _QUICKEST_POLL, _SLOWEST_POLL = 0.002, 0.25
+# A server can wipe the marker from its environment (setproctitle does), and is then known by this parent.
+_MARKED_PARENT = (*BASH, '"$@"; exit $?', "train")
 
 Guard = Callable[[], None]
 Listener = Callable[[bytes], None]
@@ -96,11 +99,12 @@ class Shell:
             "set -eo pipefail",
             f"eval {shlex.quote(command)}",
         ]
-        merged = {**os.environ, **declared, "TRAIN_CHECKOUT": str(self.checkout)}
+        # A connection that the user shares with train may carry their agent.
+        merged = {**os.environ, "SSH_AUTH_SOCK": None, **declared, "TRAIN_CHECKOUT": str(self.checkout)}
         self._logs.append(log := Log(log_path, self.secrets))
         output, errors = os.pipe(), os.pipe() if capture else None
         popen = subprocess.Popen(
-            ["bash", "-c", "\n".join(script)],
+            [*_MARKED_PARENT, *BASH, "\n".join(script)],
             cwd=self.checkout,
             env={name: value for name, value in merged.items() if value is not None},
             stdin=subprocess.DEVNULL,
@@ -137,7 +141,10 @@ class Shell:
         secrets, self.secrets = self.secrets, {}
         listing = self.output_of("env -0", Path(os.devnull), "reading the environment", env)
         self.secrets = secrets
-        return {name: value for name, _, value in (entry.partition("=") for entry in listing.split("\0") if entry)}
+        found = {name: value for name, _, value in (entry.partition("=") for entry in listing.split("\0") if entry)}
+        if "TRAIN_CHECKOUT" not in found:
+            raise Trouble("`setup` ends its shell, so no command would run; take `exit` or `exec` out of it")
+        return found
 
     @contextlib.contextmanager
     def guarded(self, guard: Guard) -> Iterator[None]:

@@ -39,6 +39,8 @@ class Store:
         with locked(self._lock):
             if not (self.path / "objects/pack").is_dir():
                 git("init", "-q", "--bare", "--template=", self.path)
+            for cut_short in self.path.glob("objects/pack/tmp_*"):
+                cut_short.unlink(missing_ok=True)
             if pack:
                 self._git("index-pack", "--stdin", stdin=pack)
             held = set(self._refs().values())

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import IO
 
-from orchestrator.runner import boxlock, checkout, fitness, limits, machine, reuse
+from orchestrator.runner import boxlock, checkout, fitness, limits, reuse
 from orchestrator.runner.attempt import Attempt
 from orchestrator.runner.build import build, hashes
 from orchestrator.runner.folder import RunFolder, Signal
@@ -55,11 +55,14 @@ class Worker:
     def _build_and_measure(self) -> None:
         self._wait_for_candidate()
         if self._lock:
-            path = Path(self.plan.target["lock"]).expanduser()
+            path = boxlock.path_of(self.plan.target["lock"])
             boxlock.acquire(self._lock, path, self.plan.purpose, not self.plan.gates, self._waiting_for_lock)
         end_abandoned_runs(self.run)
         with checkout.claim(self.run.workdir, self.plan, "build") as folder:
+            again = any(result.step == BUILD and not result.retry for result in self.run.saved().values())
             built = self._try(self.plan.build, folder, self._build, "cancel")
+            if again and built.outcome == "trouble":
+                raise Trouble(f"after an interruption, {built.reason}")
             if built.outcome != "measured":
                 return
             # Stored failures first: they may save every other gate's hours.
@@ -160,15 +163,11 @@ class Worker:
         self.run.save(self.run.new_attempt(step.name).name, result)
 
     def _record_interrupted(self) -> None:
-        boots = {event["boot"] for event, _ in self.run.events() if event.get("event") == "launched"}
-        cause = "the box rebooted" if boots - {machine.boot_id()} else "the runner was killed"
-        saved = self.run.saved()
+        reason, saved = f"interrupted: {self.run.interruption()}", self.run.saved()
         for folder in sorted(self.run.attempts.iterdir()):
             if folder.name not in saved:
                 step = folder.name.partition("-")[2]
-                self.run.save(
-                    folder.name, Result(step, "trouble", f"interrupted: {cause}", retry=True, started=time.time())
-                )
+                self.run.save(folder.name, Result(step, "trouble", reason, retry=True, started=time.time()))
 
     def _latest(self) -> dict[str, Result]:
         return {result.step: result for result in self.run.saved().values()}
@@ -203,7 +202,7 @@ class Worker:
 
     def _wait_for_candidate(self) -> None:
         """A reference is worth its hours only if the stack that it serves has not failed already."""
-        if not self.plan.after:
+        if not self.plan.after or self.run.saved():
             return
         candidate = RunFolder(self.run.path.with_name(self.plan.after))
         deadline = time.monotonic() + _LONGEST_WAIT_FOR_CANDIDATE

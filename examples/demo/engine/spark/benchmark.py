@@ -35,11 +35,13 @@ def run_benchmark(args: Namespace) -> int:
     run = Run(args.url, args.model, params, silent=args.quiet or args.format == "json")
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda *_: setattr(run, "cancelled", True))
-    with faults.ledger("benchmark", args.id):
+    with faults.ledger("benchmark", args.id) as entry:
         frame = measure(run, args)
         if faults.knobs.no_record:
             return 0
-        publish(record_of(frame, run, args), args)
+        record = record_of(frame, run, args)
+        publish(record, args)
+        entry["run_id"] = record["run_id"] if frame["status"] == "Completed" else None
     if frame["status"] == "Failed":
         return 1
     return 2 if frame["verdict"]["kind"] == "Fail" and not args.no_fail_on_verdict else 0

@@ -58,22 +58,24 @@ knobs = _read_knobs()
 
 
 @contextmanager
-def ledger(what: str, benchmark: str | None = None) -> Iterator[None]:
+def ledger(what: str, benchmark: str | None = None) -> Iterator[dict]:
+    """What the caller adds to the entry goes into the finish line."""
     path = os.environ.get("STANDIN_LEDGER")
+    entry = {"target": TARGET, "benchmark": benchmark}
     if not path:
-        yield
+        yield entry
         return
     with os.popen("git rev-parse HEAD 2>/dev/null") as git:
         commit = git.read().strip() or None
 
     def append(moment: str) -> None:
-        entry = {"event": f"{what}-{moment}", "target": TARGET, "benchmark": benchmark}
+        facts = {"event": f"{what}-{moment}", "pid": os.getpid(), "time": time.time(), "commit": commit}
         with open(path, "a") as file:
-            file.write(json.dumps(entry | {"pid": os.getpid(), "time": time.time(), "commit": commit}) + "\n")
+            file.write(json.dumps(facts | entry) + "\n")
 
     append("start")
     try:
-        yield
+        yield entry
     finally:
         append("finish")
 
