@@ -172,6 +172,21 @@ def test_a_squashed_pr_is_recognised_after_its_lines_changed_again(origin):
     assert origin.read("9") == edited(line5="nine")["a.txt"]
 
 
+def test_a_squashed_pr_is_not_added_twice_when_its_lines_have_moved(origin):
+    origin.pr(7, edited(line2="line 2\nadded", line10="ten"))
+    squash(origin.path, 7)
+    origin.land(edited(line10="ten", line19="line 19\nadded"))
+    assert origin.states("7") == [("already-in", "already in main")]
+
+
+@pytest.mark.parametrize(("undone", "message"), [({}, "Tidy up"), ({"line10": "ten"}, "Partly revert #7")])
+def test_a_squashed_and_reverted_pr_is_merged_again(origin, undone, message):
+    origin.pr(7, edited(line2="two", line10="ten"))
+    squash(origin.path, 7)
+    commit(origin.path, "main", edited(**undone), "refs/heads/main", message)
+    assert origin.read("7") == edited(line2="two", line10="ten")["a.txt"]
+
+
 def test_the_same_edit_elsewhere_in_a_file_is_not_a_landed_pr(origin):
     twice = "x\nold\ny\n" + LINES + "x\nold\nz\n"
     origin.land({"a.txt": twice})
@@ -212,7 +227,8 @@ def test_a_gated_head_outlives_its_branch(origin):
     assert origin.stack(f"7@{head[:8]}").tree == tree
 
 
-def test_a_remote_projects_pr_cannot_name_a_local_repository_as_a_submodule(origin, tmp_path):
+def test_a_remote_projects_pr_cannot_name_a_local_repository_as_a_submodule(origin, tmp_path, monkeypatch):
+    monkeypatch.delenv("GIT_ALLOW_PROTOCOL", raising=False)
     (tmp_path / "private").mkdir()
     private = Origin(tmp_path / "private")
     secret = private.land({"secret.txt": "x"})

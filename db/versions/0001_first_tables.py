@@ -101,6 +101,7 @@ def upgrade() -> None:
         sa.UniqueConstraint("run_id", "name", name="one_attempt_per_name"),
     )
     op.create_index("attempts_by_job", "attempts", ["target", "job"], unique=False)
+    op.create_index("attempts_by_time", "attempts", ["target", "job", "created"], unique=False)
     op.create_index(op.f("ix_attempts_kernel_free_key"), "attempts", ["kernel_free_key"], unique=False)
     op.create_index(op.f("ix_attempts_series"), "attempts", ["series"], unique=False)
     op.create_index(op.f("ix_attempts_source_key"), "attempts", ["source_key"], unique=False)
@@ -158,10 +159,11 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("id"),
     )
     op.create_index("cells_by_status", "cells", ["series", "status"], unique=False)
+    op.create_index(op.f("ix_cells_attempt_id"), "cells", ["attempt_id"], unique=False)
     op.create_index(op.f("ix_cells_gate_id"), "cells", ["gate_id"], unique=False)
     op.create_index(op.f("ix_cells_series"), "cells", ["series"], unique=False)
     op.create_index(op.f("ix_cells_source_key"), "cells", ["source_key"], unique=False)
-    op.create_index(op.f("ix_cells_tree"), "cells", ["tree"], unique=False)
+    op.create_index(op.f("ix_cells_spec"), "cells", ["spec"], unique=False)
     op.create_table(
         "scores",
         sa.Column("attempt_id", sa.Integer(), nullable=False),

@@ -11,6 +11,7 @@ targets:
     workdir: boxes/sparky
     lock: boxes/sparky/lock
     gpu: {probe: false}
+    needs: {disk: 20MB}
     env: {ATLAS_TARGET_HW: gb10, ATLAS_SKIP_BUILD: null}
     setup: export ATLAS_HOME=$TRAIN_WORKDIR/atlas
     identify: ${ENGINE_NVCC:-cc} --version | grep '[0-9]\.[0-9]'
@@ -33,6 +34,7 @@ targets:
     workdir: boxes/strix
     lock: boxes/strix/lock
     gpu: {probe: false}
+    needs: {disk: 20MB}
     env: {ATLAS_TARGET_HW: strix-hip, ATLAS_SKIP_BUILD: null}
     setup: export ATLAS_HOME=$TRAIN_WORKDIR/atlas
     identify: ${ENGINE_HIPCC:-cc} --version | grep '[0-9]\.[0-9]'
@@ -57,6 +59,7 @@ targets:
     workdir: boxes/r9700
     lock: boxes/r9700/lock
     gpu: {probe: false}
+    needs: {disk: 20MB}
     env: {ATLAS_TARGET_HW: r9700, ATLAS_SKIP_BUILD: null}
     setup: export ATLAS_HOME=$TRAIN_WORKDIR/atlas
     identify: ${ENGINE_HIPCC:-cc} --version | grep '[0-9]\.[0-9]'

@@ -94,6 +94,7 @@ class Attempt(Base):
     __table_args__ = (
         UniqueConstraint("run_id", "name", name="one_attempt_per_name"),
         Index("attempts_by_job", "target", "job"),
+        Index("attempts_by_time", "target", "job", "created"),
     )
 
     id: Mapped[int] = mapped_column(primary_key=True)
@@ -156,10 +157,10 @@ class Cell(Base):
     target: Mapped[str]
     job: Mapped[str | None]
     profile: Mapped[str | None]
-    spec: Mapped[str]
+    spec: Mapped[str] = mapped_column(index=True)
     base: Mapped[str]
     commit: Mapped[str]
-    tree: Mapped[str] = mapped_column(index=True)
+    tree: Mapped[str]
     series: Mapped[str] = mapped_column(index=True)
     conditions: Mapped[Json]
     rules: Mapped[Json]
@@ -168,7 +169,7 @@ class Cell(Base):
 
     key: Mapped[str | None]
     """`source_key` with the box's identity."""
-    attempt_id: Mapped[int | None] = mapped_column(ForeignKey("attempts.id"))
+    attempt_id: Mapped[int | None] = mapped_column(ForeignKey("attempts.id"), index=True)
     reused_by: Mapped[str | None]
     skipped: Mapped[str | None]
     hardware: Mapped[Json | None]

@@ -94,7 +94,7 @@ def newest_import(session: Session, series: str) -> Attempt | None:
         .join(Cell, Cell.attempt_id == Attempt.id)
         .where(Cell.series == series, Cell.status == "imported")
     )
-    return session.scalar(query.where(Attempt.whole).order_by(Attempt.created.desc()).limit(1))
+    return session.scalar(query.where(Attempt.whole).order_by(Attempt.created.desc(), Attempt.id.desc()).limit(1))
 
 
 def newest_unlike(session: Session, target: str, job: str | None, series: str) -> Attempt | None:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from orchestrator.git import CommitId, Repo, TreeId
-from orchestrator.stack.merging import commit_merge, merge, merge_past_squashes
+from orchestrator.stack.merging import Merged, commit_merge, merge, merge_past_squashes, was_squashed
 from orchestrator.stack.mirror import Mirror
 from orchestrator.stack.model import Pr, Stack
 from orchestrator.stack.spec import Part, Spec
@@ -36,15 +36,20 @@ def compose_commits(repo: Repo, spec: Spec, base: CommitId, heads: Sequence[Comm
         pr = Pr(part.number, part.name or None, head, bool(part.pin), described[head][2][:200], "merged")
         merged_before = [earlier for earlier in prs if earlier.state == "merged"]
         date = max(date, int(described[head][1]))
-        merged = merge_past_squashes(repo, base, commit, head, date)
-        if merged.conflicts:
-            other = _other_side(repo, base, merged_before, head, merged.conflicts, date) or spec.base.name
-            pr = replace(pr, state="conflict", note=f"conflicts with {other}", conflicts=merged.conflicts)
-        elif merged.tree == tree:
+        merged = merge(repo, commit, head) if own_commits[head] else Merged(tree, [])
+        squashed = merged != Merged(tree, []) and part.number and was_squashed(repo, base, part.number, head)
+        if merged.conflicts and not squashed:
+            merged = merge_past_squashes(repo, base, commit, head, date)
+        if squashed or merged == Merged(tree, []):
             holder = next((earlier.label for earlier in merged_before if head in own_commits[earlier.head]), None)
-            in_base = merge_past_squashes(repo, base, base, head, date).tree == base_tree
+            in_base = (
+                squashed or not merged_before or merge_past_squashes(repo, base, base, head, date).tree == base_tree
+            )
             where = spec.base.name if in_base else holder or "the PRs before it"
             pr = replace(pr, state="already-in", note=f"already in {where}")
+        elif merged.conflicts:
+            other = _other_side(repo, base, merged_before, head, merged.conflicts, date) or spec.base.name
+            pr = replace(pr, state="conflict", note=f"conflicts with {other}", conflicts=merged.conflicts)
         else:
             under = [earlier.label for earlier in prs if earlier.head in own_commits[head]]
             pr = replace(pr, note=f"stacked on {under[-1]}" if under else "")

@@ -2,9 +2,10 @@
 
 from dataclasses import dataclass
 
-from orchestrator.git import CommitId, Repo, TreeId
+from orchestrator.git import CommitId, PrNumber, Repo, TreeId
 
 _SQUASH_SEARCH_DEPTH = 100
+_ANY_DATE = 2**31 - 1
 _DIFF = ("-p", "-U0", "--no-renames", "--full-index")
 
 
@@ -38,6 +39,26 @@ def merge_past_squashes(repo: Repo, base: CommitId, ours: CommitId, head: Commit
     return merged
 
 
+def was_squashed(repo: Repo, base: CommitId, number: PrNumber, head: CommitId) -> bool:
+    """Has the base a commit named after this PR that holds all of it, and that nothing has reverted?
+
+    Merging such a PR again can go through cleanly and still add its lines twice, if they have moved since.
+    """
+    naming = repo.text("rev-list", "--reverse", "--fixed-strings", f"--grep=(#{number})", base, f"^{head}").split()
+    if not naming or not (fork := repo.text("merge-base", base, head, ok=(0, 1))):
+        return False
+    squash = CommitId(naming[0])
+    patch = _patch_ids(repo, [squash]).keys()
+    if patch != _patch_ids(repo, [f"{head} {fork}"]).keys() and not _holds(repo, squash, head, None):
+        return False
+    mentions = ("--all-match", "-i", "-E", "--grep=revert", f"--grep=#{number}([^0-9]|$)|{squash[:7]}")
+    if repo.text("rev-list", *mentions, base, f"^{squash}"):
+        return False
+    # Undone without a word: merging would then make the very same change again.
+    again = commit_merge(repo, merge(repo, base, head).tree, [base], "Merged again", _ANY_DATE)
+    return _patch_ids(repo, [again]).keys() != patch
+
+
 def _last_landed(repo: Repo, base: CommitId, head: CommitId) -> CommitId | None:
     fork = repo.text("merge-base", base, head, ok=(0, 1))
     paths = repo.changed_paths(fork, head) if fork else []
@@ -64,7 +85,7 @@ def _last_landed(repo: Repo, base: CommitId, head: CommitId) -> CommitId | None:
 
 def _holds(repo: Repo, squash: CommitId, commit: CommitId, landed: CommitId | None) -> bool:
     tree = repo.tree_of(squash)
-    ours = commit_merge(repo, tree, [squash, landed], "Landed already", 2**31 - 1) if landed else squash
+    ours = commit_merge(repo, tree, [squash, landed], "Landed already", _ANY_DATE) if landed else squash
     return merge(repo, ours, commit) == Merged(tree, [])
 
 
