@@ -184,6 +184,11 @@ def test_a_condition_that_lists_part_of_the_matrix(findings, text, flagged):
     assert findings({EMBED: text}) == findings({EMBED: "edit();\n" + text}, {EMBED: text}, "r9700") == []
 
 
+def test_a_moved_condition_is_not_a_changed_one(findings):
+    text = "#ifdef __gfx1151__\nfix();\n#endif"
+    assert findings({EMBED: ENGINE[EMBED], SHARED: text}, {EMBED: text}, "r9700") == []
+
+
 @pytest.mark.parametrize(
     "declaration",
     [
@@ -203,7 +208,16 @@ def test_a_name_removed_from_a_header(findings, declaration):
     assert findings({SHARED: '#include "moved.h"', f"{AMD}/moved.h": declaration}, base) == []
 
 
-@pytest.mark.parametrize("use", ["// FP4", "x.FP4 = y->FP4;", "void f(int FP4) { use(FP4); }", "#if 0\nFP4\n#endif"])
+@pytest.mark.parametrize(
+    "use",
+    [
+        "// FP4",
+        "x.FP4 = y->FP4;",
+        "void f(int FP4) { use(FP4); }",
+        "#if 0\nFP4\n#endif",
+        "struct S { enum E { A, FP4 }; };",
+    ],
+)
 def test_a_removed_name_that_is_not_really_used(findings, use):
     assert findings({SHARED: ""}, {SHARED: "int FP4;", f"{AMD}/gemm.cu": f'#include "shared.cuh"\n{use}'}) == []
 

@@ -24,7 +24,6 @@ def partial_architecture_lists(
         if not any(_names(source.text, sibling) for sibling in siblings):
             continue
         real, link = after.real_and_link(path)
-        old = [_spelling(directive) for directive in after.library.source(before.tree, real).directives]
         for chain in _chains(source):
             if any(_covers(directive.operand, arch) for directive in chain):
                 continue
@@ -32,9 +31,7 @@ def partial_architecture_lists(
                 listed = [sibling for sibling in siblings if _names(directive.operand, sibling)]
                 if not listed:
                     continue
-                if _spelling(directive) in old:
-                    old.remove(_spelling(directive))
-                elif not _only_classifies(source, chain, arch):
+                if _is_new(directive, before, after, changed) and not _only_classifies(source, chain, arch):
                     file = reading.get_to(path)
                     if file and file.is_live(chain[0].start):
                         message = (
@@ -43,6 +40,18 @@ def partial_architecture_lists(
                         )
                         yield Finding("partial-architecture-list", real, source.line_at(directive.start), link, message)
                         break
+
+
+def _is_new(directive: Directive, before: Subject, after: Subject, changed: list[str]) -> bool:
+    """Counted over all changed files, so that moving a condition is not changing it."""
+
+    def count(side: Subject) -> int:
+        paths = [path for path in changed if path.endswith(C_SUFFIXES) and side.tree.is_file(path)]
+        side.library.load(side.tree, paths)
+        sources = [side.library.source(side.tree, path) for path in paths]
+        return [_spelling(other) for source in sources for other in source.directives].count(_spelling(directive))
+
+    return count(after) > count(before)
 
 
 def _spelling(directive: Directive) -> str:

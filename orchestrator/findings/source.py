@@ -17,6 +17,7 @@ _DIRECTIVE = re.compile(r"^[ \t]*#[ \t]*(\w+)((?:[^\n\\]++|\\.)*+)", re.MULTILIN
 _ASM = re.compile(r"asm(?:__)?\b(?:\s|\\|volatile|__volatile__|inline|goto)*\(([^:;()]*)")
 _STRING = re.compile(r'R"\w*\((.*?)\)\w*"|"((?:[^"\\\n]|\\.)*+)"', re.DOTALL)
 _TYPE_BEFORE = re.compile(r"(?:\b(?!(?:return|else|do|case|throw|new|goto|sizeof)\b)[A-Za-z_]\w*[*&]*|\w>)\s+[*&]*\Z")
+_ENUM_BEFORE = re.compile(r"enum\b[^;{}()]*\{(?:[^{};]*,)?\s*\Z")
 _NO_TYPE_BEFORE = re.compile(r"#[ \t]*(?:define[ \t]+\w+[ \t]|\w[^\n]*\n)\s*\Z")
 
 
@@ -56,7 +57,9 @@ class Source:
             yield match.start(), re.sub(r"\\[nt]", " ", "".join(raw or plain for raw, plain in strings)).strip()
 
     def declares(self, offset: int) -> bool:
-        """Whether the name that starts here follows a type or `#define`."""
+        """Whether the name that starts here follows a type or `#define`, or is an enumerator."""
+        if _ENUM_BEFORE.search(self.code, max(0, offset - 5000), offset):
+            return True
         before = self.code[max(0, offset - 200) : offset]
         return bool(_TYPE_BEFORE.search(before)) and not (
             _NO_TYPE_BEFORE.search(before) or self.is_in_condition(offset)
