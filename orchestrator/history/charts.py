@@ -31,7 +31,15 @@ def ticks(low: float, high: float) -> list[float]:
     rough = (high - low) / 4
     power = 10.0 ** math.floor(math.log10(rough))
     step = next(power * factor for factor in (1, 2, 5, 10, 20) if power * factor >= rough)
-    return [index * step for index in range(math.floor(low / step), math.ceil(high / step) + 1)]
+    return [float(f"{index * step:.12g}") for index in range(math.floor(low / step), math.ceil(high / step) + 1)]
+
+
+def _axis(kept: list[float], others: list[float | None]) -> list[float]:
+    """One collapsed score must not flatten a slide: far failures are drawn at the edge."""
+    low, high = min(kept), max(kept)
+    reach = max(2 * (high - low), abs(high) / 20)
+    near = [value for value in others if value is not None and low - reach <= value <= high + reach]
+    return ticks(min([low, *near]), max([high, *near]))
 
 
 def _chart(series: Json, trend: Json) -> Json:
@@ -42,14 +50,15 @@ def _chart(series: Json, trend: Json) -> Json:
     levels = {"best": trend["best"], "min": limit.get("min"), "max": limit.get("max")}
     levels = {name: value for name, value in levels.items() if value is not None}
     values = [result["metrics"].get(metric) if result["whole"] else None for result in results]
-    scaled = [value for value in (*values, *levels.values()) if value is not None]
-    marks = ticks(min(scaled), max(scaled))
+    marks = _axis([*trend["values"], *levels.values()], values)
 
     def x(index: int) -> float:
         share = index / (len(results) - 1) if len(results) > 1 else 0.5
         return round(_FRAME["left"] + _INSET + share * (_FRAME["right"] - _FRAME["left"] - 2 * _INSET), 1)
 
     def y(value: float) -> float:
+        if not marks[0] <= value <= marks[-1]:
+            return _FRAME["bottom"] if value < marks[0] else _FRAME["top"] - _INSET / 2
         share = (value - marks[0]) / (marks[-1] - marks[0])
         return round(_FRAME["bottom"] - _INSET - share * (_FRAME["bottom"] - _FRAME["top"] - _INSET), 1)
 
@@ -60,6 +69,7 @@ def _chart(series: Json, trend: Json) -> Json:
     dated = sorted({round(step * (len(results) - 1) / (_DATES - 1)) for step in range(_DATES)})
     return trend | {
         "points": points,
+        "lower_is_better": "max_drop" not in limit,
         "line": [point for point in points if point["value"] is not None and is_accepted(point["result"])],
         "grid": [{"y": y(mark), "label": f"{mark:,.6g}"} for mark in marks],
         "levels": [{"y": y(value), "name": name, "value": value} for name, value in levels.items()],

@@ -8,6 +8,7 @@ from orchestrator.config.jobs import AtlasJob
 from orchestrator.config.load import Config
 from orchestrator.config.schema import GateSettings
 from orchestrator.errors import UsageError
+from orchestrator.history.results import unlike
 from orchestrator.plan.planner import Subject, subject_of
 from orchestrator.runner import atlas_record, limits
 from orchestrator.runner.atlas_record import AtlasRecord
@@ -33,16 +34,14 @@ class Reading:
         """Of what the record says and the series that it joins, however the file was saved."""
         record = self.record
         facts = (record.benchmark, record.model, record.recorded_at, record.run_id, record.commit, record.metrics)
-        return digest(facts, self.subject.series)
+        return digest(facts, self.result.outcome, self.subject.series)
 
 
 def read(config: Config, path: Path, target: str, profile: str) -> Reading:
     text, record = _parsed(path)
     gate, job = _gate_for(config, path, record, target, profile)
     wanted = subject_of(config, target, gate)
-    own = _own_conditions(record, job, wanted)
-    unlike = [f"{name} is {value}, not {wanted.conditions[name]}" for name, value in own.items()]
-    subject = replace(wanted, conditions=wanted.conditions | own)
+    subject = replace(wanted, conditions=wanted.conditions | _own_conditions(record, job, wanted))
     # Under other parameters, the job's sample count says nothing about whether the run was whole.
     counted = not record.other_params(job.params)
     outcome, reason = _outcome(record, job, wanted.expect if counted else {})
@@ -59,7 +58,7 @@ def read(config: Config, path: Path, target: str, profile: str) -> Reading:
         run_id=record.run_id,
         record=text,
     )
-    return Reading(path, record, subject, unlike, result)
+    return Reading(path, record, subject, unlike(subject.conditions, wanted.conditions), result)
 
 
 def _parsed(path: Path) -> tuple[str, AtlasRecord]:
@@ -107,14 +106,16 @@ def _gate_for(
 def _own_conditions(record: AtlasRecord, job: AtlasJob, wanted: Subject) -> dict[str, str]:
     gpu = record.hardware.get("name", "").lower()
     vendor = next((vendor for word, vendor in _VENDOR_WORDS.items() if word in gpu), wanted.conditions["target.vendor"])
-    stated = {"profile.model": record.model, "target.vendor": vendor}
-    stated |= {f"job.params.{name}": value for name, value in record.other_params(job.params).items()}
-    return {name: value for name, value in stated.items() if value != wanted.conditions[name]}
+    params = {f"job.params.{name}": value for name, value in record.other_params(job.params).items()}
+    return {"profile.model": record.model, "target.vendor": vendor, **params}
 
 
 def _outcome(record: AtlasRecord, job: AtlasJob, expect: limits.Expect) -> tuple[Outcome, str]:
     if not record.completed:
-        return "trouble", f"the run did not complete: {record.reason[:300] or 'it gives no reason'}"
+        return (
+            "trouble",
+            f"its status is {record.status[:40]!r}, not 'Completed' ({record.reason[:300] or 'no reason'})",
+        )
     if record.failed_requests:
         return "failed", record.failed_requests
     counts = {name: {"equals": limit["equals"]} for name, limit in expect.items() if "equals" in limit}

@@ -49,6 +49,15 @@ def _status(attempt: Attempt, cell: Cell | None) -> str:
     return "reference" if attempt.run and attempt.run.role == "reference" else "measured"
 
 
+def unlike(own: dict[str, str], wanted: dict[str, str]) -> list[str]:
+    """How these conditions depart from the wanted ones."""
+    return [
+        f"{name} is {own.get(name, 'absent')[:80]}, not {wanted.get(name, 'absent')[:80]}"
+        for name in sorted(own.keys() | wanted.keys(), key=lambda name: (name != "profile.model", name))
+        if own.get(name) != wanted.get(name)
+    ]
+
+
 def same_host(one: Attempt, other: Attempt) -> bool:
     return one.host == other.host != UNKNOWN_HOST
 

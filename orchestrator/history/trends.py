@@ -10,8 +10,7 @@ from orchestrator.config.yamlfile import nearest
 from orchestrator.errors import UsageError
 from orchestrator.evidence import queries
 from orchestrator.evidence.models import Attempt, Cell
-from orchestrator.history.results import UNKNOWN_HOST, Json, described, drift
-from orchestrator.plan.conditions import differences
+from orchestrator.history.results import UNKNOWN_HOST, Json, described, drift, unlike
 from orchestrator.runner import limits
 
 _BARS = "▁▂▃▄▅▆▇█"
@@ -69,7 +68,7 @@ def _series_of(session: Session, target: str, job: str, limit: int) -> list[Json
     groups = sorted(grouped.values(), key=lambda attempts: all(attempt.imported for attempt in attempts))
     return [
         _series(session, attempts[::-1], cells)
-        | {"unlike": differences(groups[0][0].conditions, attempts[0].conditions), "more": len(newest) > limit}
+        | {"unlike": unlike(attempts[0].conditions, groups[0][0].conditions), "more": len(newest) > limit}
         for attempts in groups
     ]
 

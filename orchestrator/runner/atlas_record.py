@@ -20,7 +20,7 @@ class AtlasRecord:
     model: str
     recorded_at: float
     params: dict[str, str]
-    completed: bool
+    status: str
     own_verdict: str
     reason: str
     metrics: dict[str, float]
@@ -34,6 +34,10 @@ class AtlasRecord:
     hardware: dict[str, Any]
     dirty: bool
     throttled: bool
+
+    @property
+    def completed(self) -> bool:
+        return self.status.lower() == "completed"
 
     @property
     def failed_requests(self) -> str | None:
@@ -87,10 +91,10 @@ def _parse(data: dict[str, Any]) -> AtlasRecord:
         model=_text(data["target_model"]),
         recorded_at=_seconds(data["recorded_at"], "recorded_at"),
         params={name: str(value) for name, value in data["params"].items()},
-        completed=frame["status"].lower() == "completed",
+        status=_text(frame["status"]),
         own_verdict=_text(verdict.get("kind")).lower(),
         reason=_text(verdict.get("reason")),
-        metrics=finite_numbers(frame.get("metrics") or {}),
+        metrics=_metrics(frame.get("metrics") or {}),
         subsets=_subsets(frame.get("table") or {}),
         warnings=[str(line["text"]) for line in frame.get("log") or [] if line["level"] in ("Warn", "Error")],
         seconds=_seconds((frame.get("elapsed") or {}).get("secs") or 0, "elapsed time"),
@@ -113,6 +117,12 @@ def _seconds(value: object, name: str) -> float:
     if isinstance(number, str) or not 0 <= number < _YEAR_3000:
         raise ValueError(f"its {name} is {str(value)[:40]}, not a number of seconds")
     return number
+
+
+def _metrics(values: dict[str, Any]) -> dict[str, float]:
+    if name := next((name for name, value in values.items() if isinstance(value, str)), None):
+        raise ValueError(f"its metric {name[:60]} is text, not a number")
+    return finite_numbers(values)
 
 
 def _subsets(table: dict[str, Any]) -> dict[str, float]:
