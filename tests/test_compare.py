@@ -98,3 +98,9 @@ def test_speed_is_compared_on_one_known_host_only(store):
         apart = gate(store, a, b)
         assert apart["delta"].keys() == {"iterations", "webserver_ok", "followed_directions"}
         assert "s_per_turn is not compared" in apart["notes"][0]
+
+
+def test_cases_that_differ_are_listed(store):
+    store.gate("main+1", {}, cases={"round": "0x3f80", "same": "1"})
+    store.gate("main+2", {}, cases={"round": "0x3f81", "same": "1"})
+    assert text(store, "1", "2").endswith("| Case | A | B |\n|---|---|---|\n| round | 0x3f80 | 0x3f81 |\n")

@@ -14,7 +14,7 @@ _ROWS, _POINTS, _MOST = 20, 100, 10_000
 
 def history(
     context: typer.Context,
-    file: Annotated[Path | None, typer.Argument(metavar="[FILE]", help="Where --html writes. Default: stdout.")] = None,
+    file: Annotated[Path | None, typer.Argument(metavar="FILE", help="Where --html writes. Default: stdout.")] = None,
     targets: Targets = None,
     job: Annotated[str | None, typer.Option(metavar="NAME", help="Only this job.")] = None,
     limit: Annotated[
