@@ -40,23 +40,28 @@ def merge_past_squashes(repo: Repo, base: CommitId, ours: CommitId, head: Commit
 
 
 def was_squashed(repo: Repo, base: CommitId, number: PrNumber, head: CommitId) -> bool:
-    """Has the base a commit named after this PR that holds all of it, and that nothing has reverted?
+    """Has the base a commit that names this PR, holds all of it, and has not been reverted?
 
     Merging such a PR again can go through cleanly and still add its lines twice, if they have moved since.
     """
-    naming = repo.text("rev-list", "--reverse", "--fixed-strings", f"--grep=(#{number})", base, f"^{head}").split()
+    named = f"#{number}([^0-9]|$)"
+    naming = repo.text("rev-list", "--reverse", "-E", f"--grep={named}", base, f"^{head}").split()
     if not naming or not (fork := repo.text("merge-base", base, head, ok=(0, 1))):
         return False
-    squash = CommitId(naming[0])
-    patch = _patch_ids(repo, [squash]).keys()
-    if patch != _patch_ids(repo, [f"{head} {fork}"]).keys() and not _holds(repo, squash, head, None):
+    patch = _patch_ids(repo, [f"{head} {fork}"]).keys()
+    for squash in map(CommitId, naming[:3]):
+        if (landed := _patch_ids(repo, [squash]).keys()) == patch or _holds(repo, squash, head, None):
+            break
+    else:
         return False
-    mentions = ("--all-match", "-i", "-E", "--grep=revert", f"--grep=#{number}([^0-9]|$)|{squash[:7]}")
+    mentions = ("--all-match", "-i", "-E", "--grep=revert", f"--grep={named}|{squash[:7]}")
     if repo.text("rev-list", *mentions, base, f"^{squash}"):
         return False
     # Undone without a word: merging would then make the very same change again.
-    again = commit_merge(repo, merge(repo, base, head).tree, [base], "Merged again", _ANY_DATE)
-    return _patch_ids(repo, [again]).keys() != patch
+    again = merge(repo, base, head)
+    if again.conflicts or again.tree == repo.tree_of(base):
+        return True
+    return _patch_ids(repo, [commit_merge(repo, again.tree, [base], "Merged again", _ANY_DATE)]).keys() != landed
 
 
 def _last_landed(repo: Repo, base: CommitId, head: CommitId) -> CommitId | None:
