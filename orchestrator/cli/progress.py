@@ -5,18 +5,26 @@ import sys
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from orchestrator.cli.output import notice
 from orchestrator.evidence.models import Run
 from orchestrator.report import figures
+from orchestrator.runner.plan import BUILD
 from orchestrator.runner.result import Result
 
-_COUNT_EVERY = 60
+if TYPE_CHECKING:
+    from rich.console import RenderableType
+
+Progress = dict[str, Any]
+
+_BRIEF_PHASES = ("connecting", "checking out", "sending a first request", "stopping the server", "done")
+_FIRST_COUNT_AFTER, _COUNT_AT_LEAST_EVERY = 60, 900
+_NARROW = 90
 
 
 class Silent:
-    def progress(self, run: Run, progress: dict[str, Any]) -> None:
+    def progress(self, run: Run, progress: Progress) -> None:
         pass
 
     def result(self, run: Run, result: Result) -> None:
@@ -28,46 +36,70 @@ class Silent:
 
 class Lines(Silent):
     def __init__(self) -> None:
-        self._last: dict[int, tuple[object, float]] = {}
+        self._shown: dict[int, Progress] = {}
 
-    def progress(self, run: Run, progress: dict[str, Any]) -> None:
-        state = (progress.get("step"), progress.get("phase"), "done" in progress)
-        shown, when = self._last.get(run.id, (None, 0))
-        if progress and (state != shown or ("done" in progress and time.monotonic() - when > _COUNT_EVERY)):
-            self._last[run.id] = state, time.monotonic()
-            self.notice(f"{_name(run)}: {_printable(figures.progress(progress))}")
+    def progress(self, run: Run, progress: Progress) -> None:
+        if not progress or progress["phase"] in _BRIEF_PHASES:
+            return
+        shown = self._shown.get(run.id, {})
+        then = shown.get("elapsed", 0)
+        count_is_due = progress.get("elapsed", 0) - then >= min(max(then, _FIRST_COUNT_AFTER), _COUNT_AT_LEAST_EVERY)
+        if _doing(progress) != _doing(shown) or count_is_due:
+            self._shown[run.id] = progress
+            self._tell(run, figures.progress(progress))
 
     def result(self, run: Run, result: Result) -> None:
-        took = f"in {figures.duration(result.seconds)}"
-        score = figures.score(result.metrics) or ("stopped early" if result.stopped else "finished")
-        outcome = {"measured": f"{score} {took}", "reused": "reused", "trouble": f"no answer: {result.reason}"}
-        told = "reused" if result.reused_by else outcome.get(result.outcome, f"{result.outcome}: {result.reason}")
-        self.notice(f"{_name(run)}: {figures.step_name(result.step)}: {_printable(told)}")
+        self._tell(run, _outcome(result))
+
+    def _tell(self, run: Run, text: str) -> None:
+        self.notice(f"{_name(run)}: {_printable(text)}")
 
 
 class Table(Lines):
+    """Results scroll past above a row per box."""
+
     def __init__(self) -> None:
         from rich.console import Console
         from rich.live import Live
 
-        self.live = Live(console=Console(stderr=True), auto_refresh=False, transient=True, redirect_stdout=False)
-        self._rows: dict[int, tuple[str, dict[str, Any]]] = {}
+        self._console = Console(stderr=True)
+        self._rows: dict[str, tuple[Progress, float]] = {}
+        self.live = Live(
+            get_renderable=self._draw,
+            console=self._console,
+            refresh_per_second=2,
+            transient=True,
+            redirect_stdout=False,
+        )
 
-    def progress(self, run: Run, progress: dict[str, Any]) -> None:
-        from rich import progress_bar, table, text
-
+    def progress(self, run: Run, progress: Progress) -> None:
         if progress.get("final") and run.trouble:
-            self.notice(f"{_name(run)}: {_printable(run.trouble)}")
+            self._tell(run, run.trouble)
         if progress:
-            self._rows[run.id] = _name(run), progress
-        grid = table.Table.grid(padding=(0, 2))
-        for name, event in self._rows.values():
-            bar = progress_bar.ProgressBar(event["total"], event["done"], width=20) if "done" in event else ""
-            grid.add_row(text.Text(name, "bold"), text.Text(_printable(figures.progress(event))), bar)
-        self.live.update(grid, refresh=True)
+            shown, since = self._rows.get(_name(run), ({}, 0))
+            if _doing(progress) != _doing(shown) or "elapsed" in progress:
+                since = time.monotonic() - progress.get("elapsed", 0)
+            # A new dict, since another thread draws.
+            self._rows = self._rows | {_name(run): (progress, since)}
 
     def notice(self, text: str) -> None:
-        self.live.console.print(text, markup=False, highlight=False, emoji=False)
+        self._console.print(text, markup=False, highlight=False, emoji=False)
+
+    def _draw(self) -> "RenderableType":
+        from rich import console, progress_bar, table, text
+
+        grid = table.Table.grid(padding=(0, 2))
+        grid.add_column(style="bold", no_wrap=True)
+        grid.add_column(style="dim", no_wrap=True, justify="right")
+        for name, (event, since) in self._rows.items():
+            doing: RenderableType = text.Text(_printable(figures.progress(event)), "dim" if event.get("final") else "")
+            if event.get("done"):
+                bar = progress_bar.ProgressBar(event["total"], event["done"], 10 + 14 * (self._console.width > _NARROW))
+                beside = table.Table.grid(padding=(0, 2))
+                beside.add_row(bar, doing)
+                doing = beside
+            grid.add_row(text.Text(name), "" if event.get("final") else _clock(time.monotonic() - since), doing)
+        return console.Group("", grid, text.Text("Ctrl-C detaches; the boxes carry on.", "dim"))
 
 
 @contextmanager
@@ -78,6 +110,25 @@ def watching() -> Iterator[Lines]:
     table = Table()
     with table.live:
         yield table
+
+
+def _outcome(result: Result) -> str:
+    step, took = figures.step_name(result.step), f"in {figures.duration(result.seconds)}"
+    if result.reused_by or result.outcome == "reused":
+        return f"{step}: reused"
+    if result.outcome != "measured":
+        return f"{step}: {'no answer' if result.outcome == 'trouble' else result.outcome}: {result.reason}"
+    score = figures.score(result.metrics) or ("stopped early" if result.stopped else "finished")
+    return f"built {took}" if result.step == BUILD else f"{step}: {score} {took}"
+
+
+def _doing(progress: Progress) -> tuple[object, object]:
+    return progress.get("step"), progress.get("phase")
+
+
+def _clock(seconds: float) -> str:
+    minutes, second = divmod(int(seconds), 60)
+    return f"{minutes // 60}:{minutes % 60:02}:{second:02}"
 
 
 def _name(run: Run) -> str:

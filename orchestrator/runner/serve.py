@@ -137,13 +137,16 @@ class _Reporter:
         for event, self._offset in self._run.events(self._offset):  # noqa: B020
             if event.get("event") == "progress":
                 progress.append(event)
-        for event in progress[-1:] if catching_up else progress:
+        unsent = progress[-1:] if catching_up else progress[:]
+        for path in sorted(self._run.results.glob("[0-9]*.json")):
+            if path.stem not in self._have and (result := read_json(path)):
+                while unsent and unsent[0]["time"] < result["started"] + result["seconds"]:
+                    say("progress", progress=unsent.pop(0))
+                self._send_files(self._run.attempts / path.stem, everything=False)
+                say("result", name=path.stem, result=result)
+                self._have.add(path.stem)
+        for event in unsent:
             say("progress", progress=event)
-        for name in sorted({Path(name).stem for name in os.listdir(self._run.results) if name[0] != "."} - self._have):
-            if result := read_json(self._run.results / f"{name}.json"):
-                self._send_files(self._run.attempts / name, everything=False)
-                say("result", name=name, result=result)
-                self._have.add(name)
         return bool(progress) and "done" not in progress[-1]
 
     def _send_files(self, folder: Path, everything: bool) -> None:

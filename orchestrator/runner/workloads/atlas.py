@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import re
 import shlex
 import time
 from pathlib import Path
@@ -18,7 +17,6 @@ from orchestrator.runner.server import free_port
 from orchestrator.runner.workloads.base import Workload
 
 _BFCL = "bfcl-subset"
-_FAILED_REQUEST = re.compile(r"^sample \S+:|^(?!coherence).*(?:request (?:failed|timed out)|HTTP 5\d\d)", re.IGNORECASE)
 _SCORER_IMPORT = "import bfcl_eval.eval_checker.ast_eval.ast_checker"
 
 
@@ -99,7 +97,7 @@ class AtlasWorkload(Workload):
 
     def _heed(self, warning: str) -> None:
         note = f"Atlas warned: {warning[:200]}"
-        if _FAILED_REQUEST.search(warning[:1000]):
+        if atlas_record.reports_failed_request(warning):
             self._failed_request = self._failed_request or warning[:300]
         elif len(self.result.notes) < 5 and note not in self.result.notes:
             self.result.notes.append(note)
@@ -126,8 +124,8 @@ class AtlasWorkload(Workload):
         for warning in record.warnings:
             self._heed(warning)
         self._refuse_failed_requests()
-        if count := sum(value for name, value in record.metrics.items() if "transport_error" in name):
-            raise Failed(f"{count:g} requests failed")
+        if record.failed_requests:
+            raise Failed(record.failed_requests)
         if differing := record.differing_params(self.job["params"]):
             raise Failed(f"the benchmark ran with other parameters: {'; '.join(differing)}")
         if record.own_verdict == "fail" and self.job["own_verdict"]:

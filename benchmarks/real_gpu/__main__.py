@@ -1,0 +1,106 @@
+"""Try train on this machine's NVIDIA GPU: `python -m benchmarks.real_gpu`. Needs git, nvcc and 5 GiB of idle GPU."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+HERE = Path(__file__).parent
+REQUESTS = """python3 -c '
+import os, urllib.request
+for _ in range(20):
+    urllib.request.urlopen(os.environ["TRAIN_URL"] + "/v1/chat/completions", b"{}").read()'"""
+HELD_MIB = 4096
+
+
+def ask_gpu(field: str) -> str:
+    command = ["nvidia-smi", "--id=0", f"--query-gpu={field}", "--format=csv,noheader,nounits"]
+    return subprocess.run(command, capture_output=True, text=True, check=True).stdout.strip()
+
+
+def used_mib() -> int:
+    """Summed over processes, because a GB10 does not report its total."""
+    command = ["nvidia-smi", "--id=0", "--query-compute-apps=used_memory", "--format=csv,noheader,nounits"]
+    return sum(map(int, subprocess.run(command, capture_output=True, text=True, check=True).stdout.split()))
+
+
+def make_repository(folder: Path) -> None:
+    """`main` is healthy. PR 1 writes far outside its buffer from the fifth request on."""
+
+    def git(*args: str) -> None:
+        identity = ["-c", "user.name=Example", "-c", "user.email=example@example.invalid"]
+        subprocess.run(["git", "-C", folder, *identity, *args], check=True, capture_output=True)
+
+    shutil.copytree(HERE, folder, ignore=shutil.ignore_patterns("__*"))
+    git("init", "--initial-branch=main")
+    git("add", ".")
+    git("commit", "-m", "Serve from the GPU")
+    git("checkout", "--detach")
+    source = folder / "engine.cu"
+    source.write_text(source.read_text().replace("STRIDE = 1024", "STRIDE = FLOATS * 1024"))
+    git("commit", "-am", "Widen the rows")
+    git("update-ref", "refs/pull/1/head", "HEAD")
+
+
+def train(folder: Path, arch: str, gates: list[dict[str, str]], *args: str) -> tuple[int, str]:
+    target = {"host": "local", "vendor": "nvidia", "arch": arch, "workdir": "box", "lock": "box/lock", "gates": gates}
+    build = {"run": 'nvcc -arch="$TRAIN_ARCH" -shared -Xcompiler -fPIC engine.cu -o engine.so', "artifacts": "*.so"}
+    config = {
+        "repo": "engine",
+        "targets": {"gpu": target | {"build": build, "env": {"CUDA_VISIBLE_DEVICES": ask_gpu("uuid")}}},
+        "profiles": {"held": {"model": "stand-in", "serve": "python3 server.py"}},
+    }
+    (folder / "targets.yaml").write_text(json.dumps(config, indent=1))
+    command = [sys.executable, "-m", "orchestrator", "-c", folder / "targets.yaml", *args]
+    done = subprocess.run(command, stdout=subprocess.PIPE, text=True)
+    print(f"\n$ train {' '.join(args)}\n{done.stdout}", flush=True)
+    return done.returncode, done.stdout
+
+
+def try_it(folder: Path) -> dict[str, bool]:
+    name, arch = ask_gpu("name"), f"sm_{ask_gpu('compute_cap').replace('.', '')}"
+    make_repository(folder / "engine")
+    (folder / "jobs").mkdir()
+    for job, command in {"requests": REQUESTS, "long": 'touch "$TRAIN_WORKDIR/serving"; sleep 600'}.items():
+        (folder / f"jobs/{job}.yaml").write_text(json.dumps({"kind": "command", "run": command}))
+    served, long = [{"job": "requests", "profile": "held"}], [{"job": "long", "profile": "held"}]
+    checks = {}
+
+    code, comment = train(folder, arch, [*served, {"job": "numerics"}], "gate", "main")
+    checks["a healthy server and the shipped numerics job pass"] = code == 0
+    checks[f"the comment names the GPU, {name}"] = name in comment
+
+    code, comment = train(folder, arch, served, "gate", "main+1")
+    checks["a kernel's illegal address fails the gate"] = code == 1 and "illegal memory access" in comment
+
+    code, said = train(folder, "sm_75" if arch != "sm_75" else "sm_80", served, "gate", "main", "--json")
+    checks["a target with another arch is refused"] = code == 3 and f"({arch})" in json.loads(said)["reason"]
+
+    before, deadline = used_mib(), time.monotonic() + 120
+    train(folder, arch, long, "gate", "main", "--detach")
+    while not (folder / "box/serving").exists() and time.monotonic() < deadline:
+        time.sleep(0.2)
+    during = used_mib()
+    code, _ = train(folder, arch, long, "cancel")
+    after = used_mib()
+    freed = code == 0 and during >= before + HELD_MIB and after <= before
+    checks[f"a cancel frees the GPU: {before} MiB before, {during} during, {after} after"] = freed
+    return checks
+
+
+def main() -> None:
+    if missing := [tool for tool in ("nvidia-smi", "nvcc", "git") if not shutil.which(tool)]:
+        sys.exit(f"Put {' and '.join(missing)} on PATH.")
+    with tempfile.TemporaryDirectory() as folder:
+        checks = try_it(Path(folder))
+    print(f"{ask_gpu('name')}, driver {ask_gpu('driver_version')}, Linux {os.uname().release}")
+    for check, passed in checks.items():
+        print("ok    " if passed else "FAILED", check)
+    sys.exit(not all(checks.values()))
+
+
+main()
