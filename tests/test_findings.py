@@ -230,6 +230,14 @@ def test_new_findings_come_first_and_old_ones_are_capped(findings):
     assert more.message.startswith("5 more")
 
 
+def test_common_code_with_ptx_may_be_built_for_nvidia_alone(findings):
+    ptx = {"src/sm80.cu": 'asm("bar.sync 0;");\n'}
+    assert places(findings(ptx)) == [("inline-ptx", "src/sm80.cu", 1)]
+    assert findings(ptx | {"CMakeLists.txt": "add_library(kernels sm80.cu)"})
+    assert findings(ptx | {"CMakeLists.txt": "if(NOT BUILD_HIP)\nadd_library(kernels sm80.cu)\nendif()"}) == []
+    assert findings({"src/sm80.cu": ptx["src/sm80.cu"] + CALL}, ptx) == []
+
+
 def test_common_code_is_judged_by_what_the_change_adds(findings):
     old = {"src/old.cu": CALL, "src/old.cuh": CALL}
     assert findings({"src/old.cu": "edit();\n" + CALL, "src/new.cu": '#include "old.cuh"'}, old) == []

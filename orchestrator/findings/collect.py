@@ -8,6 +8,7 @@ from pathlib import Path
 
 from orchestrator.findings.architectures import partial_architecture_lists
 from orchestrator.findings.finding import Fault, Finding
+from orchestrator.findings.foreign import built_for_others
 from orchestrator.findings.library import Library
 from orchestrator.findings.links import dangling_links, may_lack_headers, missing_headers
 from orchestrator.findings.reading import Reading
@@ -52,11 +53,14 @@ def _find(survey: Survey, base: TreeId, tree: TreeId, target: str, extra_rules: 
         stays = file in before.tree.entries and file in after.tree.entries
         return fault.finding.rule, file if stays else "", fault.about, fault.in_own_sources
 
-    old = set()
+    old_faults = []
     if faults:
         deleted = [path for path in changed if path not in after.tree.entries and path.endswith(C_SUFFIXES)]
         paths = [path for path in suspects if path in before.tree.entries] + before.entries_for(deleted)
-        old = set(map(identity, _faults(Reading(before), paths, before.tree, own_only=False)))
+        old_faults = _faults(Reading(before), paths, before.tree, own_only=False)
+    old = set(map(identity, old_faults))
+    elsewhere = built_for_others(after, changed, old_faults, faults)
+    faults = [fault for fault in faults if fault.in_own_sources or fault.start not in elsewhere]
     siblings = sorted({other.arch for other in survey.scopes.values() if other.vendor == scope.vendor} - {scope.arch})
     explained = {(fault.finding.file, fault.finding.line) for fault in faults}
     introduced = [

@@ -18,4 +18,5 @@ class Fault(NamedTuple):
 
     finding: Finding
     about: str  # with the rule and the file, says whether the base has the same fault
+    start: str  # the file that the compiler was started on
     in_own_sources: bool

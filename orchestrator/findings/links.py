@@ -16,7 +16,7 @@ def dangling_links(subject: Subject) -> Iterator[Fault]:
             loops = len(set(route.links)) < len(route.links)
             why = "leads into a loop of links" if loops else "leads to no file in this tree"
             message = f"This link to `{target}` {why}. Point it at the file's new place, or delete it."
-            yield Fault(Finding("dangling-link", link, None, None, message), "", link in subject.own)
+            yield Fault(Finding("dangling-link", link, None, None, message), "", link, link in subject.own)
 
 
 def may_lack_headers(subject: Subject, paths: list[str], not_beside: set[str], base: Tree) -> list[str]:
@@ -41,7 +41,7 @@ def missing_headers(reading: Reading, paths: list[str], base: Tree) -> Iterator[
         for offset, name in file.unresolved:
             if problem := _why_missing(subject, path, name, base):
                 finding = Finding(problem[0], real, file.source.line_at(offset), link, problem[1])
-                yield Fault(finding, posixpath.join(folder_of(path), name), file.start in subject.own)
+                yield Fault(finding, posixpath.join(folder_of(path), name), file.start, file.start in subject.own)
 
 
 def _why_missing(subject: Subject, path: str, name: str, base: Tree) -> tuple[str, str] | None:

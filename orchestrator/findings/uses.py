@@ -9,6 +9,8 @@ from orchestrator.findings.rulebook import Rule
 from orchestrator.findings.subject import Subject
 from orchestrator.reach.includes import C_SUFFIXES
 
+ASSEMBLY = "inline assembly"
+
 
 def forbidden_uses(reading: Reading, paths: list[str]) -> Iterator[Fault]:
     """One fault for each name in each of these files, and one for a file's assembly."""
@@ -21,13 +23,13 @@ def forbidden_uses(reading: Reading, paths: list[str]) -> Iterator[Fault]:
         file = reading.files[path]
         real, link = subject.real_and_link(path)
         for (rule, name), places in uses.items():
-            if name and shims.cover(name, file):
+            if name != ASSEMBLY and shims.cover(name, file):
                 continue
             offset, words = places[0]
             more = f" ({len(places) - 1} more in this file)" if len(places) > 1 else ""
             message = f"`{words}` {rule.problem}{more}. {rule.fix}"
             finding = Finding(rule.id, real, file.source.line_at(offset), link, message)
-            yield Fault(finding, name, file.start in subject.own)
+            yield Fault(finding, name, file.start, file.start in subject.own)
 
 
 def _uses(subject: Subject, file: File) -> dict[tuple[Rule, str], list[tuple[int, str]]]:
@@ -39,7 +41,7 @@ def _uses(subject: Subject, file: File) -> dict[tuple[Rule, str], list[tuple[int
             uses[rule, name].append((offset, name))
     for offset, text in source.asm_statements():
         if file.is_live(offset) and (broken := rulebook.rule_for_asm(text, subject.scope)):
-            uses[broken[0], ""].append((offset, broken[1]))
+            uses[broken[0], ASSEMBLY].append((offset, broken[1]))
     return uses
 
 
