@@ -1,1 +1,30 @@
-COMMANDS: list[object] = []
+"""`pick`."""
+
+import typer
+
+from orchestrator.cli.arguments import AsJson, ConfigFile, Stack, Targets, project_of
+from orchestrator.cli.output import show
+
+
+def pick(
+    context: typer.Context, stack: Stack, targets: Targets = None, as_json: AsJson = False, _: ConfigFile = None
+) -> None:
+    """Find the largest part of a stack that merges and builds everywhere, and say why each other PR is out."""
+    project = project_of(context)
+    from orchestrator.cli.progress import watching
+    from orchestrator.errors import TrainError
+    from orchestrator.pick.picker import Picker, build_now
+    from orchestrator.report.templates import render_markdown
+
+    composed = project.compose(stack)
+    try:
+        with watching() as watcher:
+            picked = Picker(project, composed, targets or [], lambda question: build_now(question, watcher)).pick()
+    except KeyboardInterrupt:
+        raise TrainError("Interrupted. The boxes finish their build, and `train pick` will reuse it.") from None
+    data = picked.document()
+    show(data, as_json, lambda: render_markdown(project.config.folder, "pick.md.j2", **data))
+    raise typer.Exit(0 if picked.kept else 1)
+
+
+COMMANDS = [pick]
