@@ -9,6 +9,7 @@ from urllib.parse import quote
 
 import httpx
 
+from orchestrator.errors import UsageError
 from orchestrator.forge import replies
 from orchestrator.forge.address import Address, Kind, locate
 from orchestrator.forge.api import Api
@@ -67,12 +68,21 @@ class Forge:
     def pull(self, number: int) -> Pull:
         return _pull(self._api.retrying(lambda: self._api.get(f"{self._repo}/pulls/{number}", replies.PullRequest)))
 
-    def put_comment(self, number: int, body: str) -> bool:
-        """Make `body` train's one comment on the PR. Returns whether anything was written."""
-        text = _as_stored(f"{MARKER}\n{body}")
+    def check_token(self) -> None:
+        """A missing token is the user's mistake; one that is refused may be the forge's."""
+        try:
+            self._api.require_token()
+        except ForgeError as error:
+            raise UsageError(str(error)) from None
+        self._api.retrying(lambda: self._login)
+
+    def put_comment(self, number: int, body: str, gist: str = "") -> bool:
+        """Make `body` train's one comment on the PR, unless that has the same `gist`. Returns whether it wrote."""
+        opening = f"{MARKER}\n<!-- {gist} -->\n" if gist else ""
+        text = _as_stored((opening or f"{MARKER}\n") + body)
         if len(text) > _MAX_COMMENT:
             raise ForgeError(f"The comment has {len(text):,} characters, and {_MAX_COMMENT:,} fit. Shorten it.")
-        return self._apply(lambda: self._comment_writes(number, text))
+        return self._apply(lambda: self._comment_writes(number, text, opening))
 
     def put_status(self, sha: str, context: str, state: State, description: str) -> bool:
         """Make this the commit's latest status for `context`. Returns whether anything was written."""
@@ -94,7 +104,7 @@ class Forge:
         self._api.retrying(attempt)
         return wrote
 
-    def _comment_writes(self, number: int, text: str) -> list[_Write]:
+    def _comment_writes(self, number: int, text: str, opening: str) -> list[_Write]:
         login, thread = self._login, f"{self._repo}/issues/{number}/comments"
         ours = {
             f"{self._repo}/issues/comments/{comment.id}": _as_stored(comment.body)
@@ -106,7 +116,8 @@ class Forge:
             return [_Write("POST", thread, {"body": text})]
         # Two controllers posting at the same moment leave a second comment, whose verdict would go stale.
         first, *spare = ours
-        edit = [] if ours[first] == text else [_Write("PATCH", first, {"body": text})]
+        same = ours[first].startswith(opening) if opening else ours[first] == text
+        edit = [] if same else [_Write("PATCH", first, {"body": text})]
         return edit + [_Write("DELETE", url) for url in spare]
 
     def _status_writes(self, sha: str, context: str, state: State, description: str) -> list[_Write]:

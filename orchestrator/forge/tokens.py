@@ -20,8 +20,8 @@ class Token:
     secret: str = field(repr=False)
 
 
-def find_token(address: Address) -> Token | None:
-    for source, text in _candidates(address):
+def find_token(address: Address, in_variables: bool = True) -> Token | None:
+    for source, text in _candidates(address, in_variables):
         if secret := text.strip():
             if not re.fullmatch(r"[!-~]+", secret):
                 raise UsageError(f"{source} holds spaces or odd characters. Put the token there and nothing else.")
@@ -40,8 +40,8 @@ def _variables(address: Address) -> tuple[str, ...]:
     return _CLOUD_VARIABLES if address.is_github_cloud else _ENTERPRISE_VARIABLES
 
 
-def _candidates(address: Address) -> Iterator[tuple[str, str]]:
-    for name in ("TRAIN_TOKEN", *_variables(address)):
+def _candidates(address: Address, in_variables: bool) -> Iterator[tuple[str, str]]:
+    for name in ("TRAIN_TOKEN", *_variables(address)) if in_variables else ():
         yield f"${name}", os.environ.get(name, "")
     yield f"the token file for {address.host}", _saved(address.host)
     if address.kind == "github":

@@ -201,6 +201,16 @@ class StandInGitHub:
         }
 
 
+def forge_for(lab, *numbers: int, **details) -> StandInGitHub:
+    """A stand-in that serves a lab's repository until the lab closes, with these PRs open."""
+    github = lab.enter_context(StandInGitHub(lab.engine))
+    lab.config["forge"] = github.config
+    lab.env |= github.env
+    for number in numbers:
+        github.add_pull(number, **details)
+    return github
+
+
 def _error(status: int, message: str):
     return status, {"message": message}, {}
 

@@ -1,0 +1,114 @@
+"""`--post` and `on_verdict`, against a stand-in for GitHub."""
+
+import json
+
+import pytest
+
+from orchestrator.config.schema import Settings
+from orchestrator.errors import UsageError
+from orchestrator.forge import ForgeError
+from orchestrator.gating.posting import Post, Status, check_can_post, covering, posting, posts_for
+from tests.rigs.github import StandInGitHub, forge_for
+from tests.rigs.lab import GOOD, git
+
+HEAD = "a" * 40
+
+
+def test_a_verdict_is_posted_once_and_survives_a_failed_post(lab):
+    lab.only("strix", jobs=["agentic-webserver"])
+    lab.config["on_verdict"] = "cat >> verdicts"
+    github = forge_for(lab, 197, 204)
+    head = git(lab.engine, "rev-parse", "refs/pull/197/head")
+
+    github.fail(403, "Forbidden", method="POST")
+    assert "Not posted" in lab.gate(GOOD, "--post").err
+    github.recover()
+    lab.train("cron")
+    assert github.statuses(head) == {"train/strix": ("success", f"{GOOD}: builds, and passes its gates")}
+    assert [len(github.comments(number)) for number in (197, 204)] == [1, 1]
+    assert "PASS" in github.comments(197)[0]
+    assert [json.loads(line)["verdict"] for line in (lab.folder / "verdicts").read_text().splitlines()] == ["pass"]
+
+    writes = len(github.writes)
+    assert lab.gate(GOOD, "--post").gate(job="agentic-webserver")["reused"]
+    assert len(github.writes) == writes
+
+
+@pytest.fixture
+def github(monkeypatch, tmp_path):
+    with StandInGitHub() as made:
+        monkeypatch.setenv("TRAIN_TOKEN", made.token)
+        monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path))
+        made.add_pull(1, head=HEAD)
+        made.add_pull(2, head=HEAD)
+        yield made
+
+
+def settings_for(github):
+    target = {"host": "local", "vendor": "amd", "arch": "gfx1151", "build": {"run": "true"}}
+    return Settings.model_validate({"repo": "/origin", "forge": github.config, "targets": {"strix": target}})
+
+
+def saying(text, number=1):
+    return Post(number, HEAD, [Status("train/strix", "failure", text)], text, text)
+
+
+def test_an_older_gate_overwrites_a_newer_one_only_on_purpose(github, tmp_path):
+    def send(text, asked_at, overrule=False):
+        with posting(tmp_path, settings_for(github)) as poster:
+            poster.send([saying(text)], asked_at, overrule)
+        (comment,) = github.comments(1)
+        return comment.splitlines()[-1], github.statuses(HEAD)["train/strix"][1]
+
+    assert send("newer", 20) == ("newer", "newer")
+    assert send("older", 10) == ("newer", "newer")
+    assert send("older", 10, overrule=True) == ("older", "older")
+
+
+def test_a_locked_pr_does_not_silence_the_others(github, tmp_path):
+    github.fail(403, "Issue is locked", method="POST", path="issues/1/")
+    with posting(tmp_path, settings_for(github)) as poster, pytest.raises(ForgeError, match="locked"):
+        poster.send([saying("text", 1), saying("text", 2)], 1)
+    assert len(github.comments(2)) == 1
+
+
+def test_a_missing_token_is_refused_and_a_wrong_one_warned_of(github, monkeypatch):
+    assert check_can_post(settings_for(github)) == []
+    monkeypatch.setenv("TRAIN_TOKEN", "expired")
+    assert "wrong or has expired" in check_can_post(settings_for(github))[0]
+    monkeypatch.delenv("TRAIN_TOKEN")
+    monkeypatch.setenv("PATH", "")
+    with pytest.raises(UsageError, match="needs a token"):
+        check_can_post(settings_for(github))
+
+
+def statuses_of(verdict, results, narrowed=(), heads_hold=True, tree="tree"):
+    targets = [{"name": name, "required": name != "r9700", "status": s, "reason": s} for name, s in results.items()]
+    stack = {"base_name": "main", "tree": tree, "prs": [{"number": n, "branch": None, "head": HEAD} for n in (1, 2)]}
+    report = {"verdict": verdict, "reason": "why", "narrowed": narrowed, "heads_hold": heads_hold}
+    return posts_for(None, report | {"stack": stack, "targets": targets}, with_comment=False)[0].statuses
+
+
+@pytest.mark.parametrize(
+    ("verdict", "results", "facts", "states"),
+    [
+        ("pass", {"sparky": "pass", "r9700": "skipped"}, {}, ["success", "success"]),
+        ("pass", {"sparky": "pass", "r9700": "fail"}, {}, ["success", "failure"]),
+        ("fail", {"sparky": "pass", "strix": "fail"}, {}, ["success", "failure"]),
+        ("fail", {"sparky": "skipped", "r9700": "skipped"}, {"tree": None}, ["failure", "failure"]),
+        ("incomplete", {"sparky": "pass", "strix": "skipped", "r9700": "skipped"}, {}, ["success", "error", "error"]),
+        ("incomplete", {"sparky": "pass"}, {}, ["error"]),
+        ("stale", {"sparky": "pass", "strix": "pass"}, {"heads_hold": False}, ["error", "error"]),
+    ],
+)
+def test_the_statuses_are_all_green_only_for_a_pass(verdict, results, facts, states):
+    statuses = statuses_of(verdict, results, **facts)
+    assert [status.state for status in statuses] == states
+    assert all(status.description.startswith("main+1+2") for status in statuses)
+    assert verdict == "pass" or all(verdict.upper() in s.description for s in statuses if s.state == "success")
+
+
+def test_a_narrowed_run_has_statuses_of_its_own_and_a_long_stack_is_counted():
+    assert statuses_of("pass", {"strix": "pass"}, ["builds only"])[0].context == "train/build/strix"
+    assert statuses_of("pass", {"strix": "pass"}, ["fast"])[0].context == "train/fast/strix"
+    assert covering("main", list(range(1000, 1040))).endswith("+1012+… (40 PRs)")
