@@ -52,16 +52,21 @@ _FIELDS = (
 )
 
 
+def environment() -> dict[str, str]:
+    """The variables that the line sets."""
+    kept = {name: os.environ[name] for name in _WHERE_LOGINS_ARE_KEPT if os.environ.get(name)}
+    return {"PATH": _search_path(), **kept}
+
+
 def entry(config_path: Path, log_path: Path, schedule: str) -> str:
     """The line, without its line end."""
     templates = jinja2.Environment(
         loader=jinja2.FileSystemLoader(SHIPPED / "templates"), undefined=jinja2.StrictUndefined
     )
     templates.filters["word"] = _word
-    kept = {name: os.environ[name] for name in _WHERE_LOGINS_ARE_KEPT if os.environ.get(name)}
     line = templates.get_template("crontab.j2").render(
         schedule=_checked(schedule),
-        environment={"PATH": _search_path(), **kept},
+        environment=environment(),
         python=sys.executable,
         config=config_path.absolute(),
         log=log_path.absolute(),
