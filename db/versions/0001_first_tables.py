@@ -97,7 +97,6 @@ def upgrade() -> None:
             ["attempts.id"],
         ),
         sa.PrimaryKeyConstraint("id"),
-        sa.UniqueConstraint("imported"),
         sa.UniqueConstraint("run_id", "name", name="one_attempt_per_name"),
     )
     op.create_index("attempts_by_job", "attempts", ["target", "job"], unique=False)
@@ -105,6 +104,9 @@ def upgrade() -> None:
     op.create_index(op.f("ix_attempts_kernel_free_key"), "attempts", ["kernel_free_key"], unique=False)
     op.create_index(op.f("ix_attempts_series"), "attempts", ["series"], unique=False)
     op.create_index(op.f("ix_attempts_source_key"), "attempts", ["source_key"], unique=False)
+    op.create_index(
+        "one_attempt_per_import", "attempts", ["imported"], unique=True, sqlite_where=sa.text("imported IS NOT NULL")
+    )
     op.create_table(
         "cells",
         sa.Column("id", sa.Integer(), nullable=False),
@@ -164,6 +166,7 @@ def upgrade() -> None:
     op.create_index(op.f("ix_cells_series"), "cells", ["series"], unique=False)
     op.create_index(op.f("ix_cells_source_key"), "cells", ["source_key"], unique=False)
     op.create_index(op.f("ix_cells_spec"), "cells", ["spec"], unique=False)
+    op.create_index(op.f("ix_cells_tree"), "cells", ["tree"], unique=False)
     op.create_table(
         "scores",
         sa.Column("attempt_id", sa.Integer(), nullable=False),

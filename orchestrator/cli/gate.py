@@ -29,6 +29,11 @@ def gate(
     from orchestrator.plan.options import Options
 
     question = project.ask(stack, Options(targets or [], build_only, against, fast, rerun, keep_going))
+    if post:
+        from orchestrator.gating.posting import check_can_post
+
+        for warning in check_can_post(project.config.settings):
+            notice(warning)
     started = start(question, post)
     verb = "is already running; attaching to" if started.attached else "is"
     notice(f"{question.stack.spec} {verb} gate {started.gate_id}.")

@@ -3,7 +3,7 @@
 from functools import cached_property
 from typing import Any, ClassVar, Literal
 
-from sqlalchemy import JSON, ForeignKey, Index, String, UniqueConstraint
+from sqlalchemy import JSON, ForeignKey, Index, String, UniqueConstraint, text
 from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column, relationship
 
 from orchestrator.runner.result import Result
@@ -93,6 +93,8 @@ class Attempt(Base):
     __tablename__ = "attempts"
     __table_args__ = (
         UniqueConstraint("run_id", "name", name="one_attempt_per_name"),
+        # Partial, or SQLite would walk it for `imported IS NULL`, which is nearly every row.
+        Index("one_attempt_per_import", "imported", unique=True, sqlite_where=text("imported IS NOT NULL")),
         Index("attempts_by_job", "target", "job"),
         Index("attempts_by_time", "target", "job", "created"),
     )
@@ -100,7 +102,7 @@ class Attempt(Base):
     id: Mapped[int] = mapped_column(primary_key=True)
     run_id: Mapped[int | None] = mapped_column(ForeignKey("runs.id"))
     name: Mapped[str]
-    imported: Mapped[str | None] = mapped_column(unique=True)
+    imported: Mapped[str | None]
     """A digest of the record, for a result that train did not measure."""
     created: Mapped[float]
     spec: Mapped[str]
@@ -160,7 +162,7 @@ class Cell(Base):
     spec: Mapped[str] = mapped_column(index=True)
     base: Mapped[str]
     commit: Mapped[str]
-    tree: Mapped[str]
+    tree: Mapped[str] = mapped_column(index=True)
     series: Mapped[str] = mapped_column(index=True)
     conditions: Mapped[Json]
     rules: Mapped[Json]

@@ -38,6 +38,8 @@ def start(question: Question, post: bool = False, origin: str = "gate") -> Start
             if draft:
                 draft.add_to(session)
             gate = draft.gate if draft else session.get_one(Gate, running and running.id)
+            if origin == "gate" and gate.origin in ("pick", "check"):
+                gate.origin = origin
             gate.wants_post = post or bool(gate.wants_post)
             return Started(gate.id, not draft, draft.warnings if draft else [])
 
