@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, NonNegativeInt, PositiveInt, model_validator
+from pydantic import ConfigDict, Field, NonNegativeInt, PositiveInt, model_validator
 
 from orchestrator.config.values import (
     Arch,
@@ -25,8 +25,10 @@ LOCAL = "local"
 
 
 class Artifact(Section):
+    model_config = ConfigDict(json_schema_extra={"type": ["object", "string"]})
+
     glob: RepoPath
-    count: PositiveInt | None = None
+    count: PositiveInt | None = Field(None, description="Exactly this many files must match.")
 
     @model_validator(mode="before")
     @classmethod
@@ -35,7 +37,7 @@ class Artifact(Section):
 
 
 class Build(Section):
-    run: Command
+    run: Command = Field(description="Shell, run in the checkout; a line that fails, fails it.")
     artifacts: Many[Artifact] = Field([], description="Globs that must exist after the build.")
     objects: Many[RepoPath] = Field([], description="Globs of the compiled kernels; identical ones reuse a result.")
     keep: Many[RepoPath] = Field([], description="Folders that survive between builds.")
@@ -43,8 +45,8 @@ class Build(Section):
 
 
 class GateSettings(Section):
-    job: Name
-    profile: Name | None = None
+    job: Name = Field(description="jobs/NAME.yaml beside this file, else the shipped job of that name.")
+    profile: Name | None = Field(None, description="The server that the job talks to.")
     expect: dict[str, Limits] = Field({}, description="Limits per metric, merged over the job's own.")
 
 
@@ -65,10 +67,10 @@ class Gpu(Section):
 class Target(Section):
     host: Annotated[Many[Host], Field(min_length=1, description="An ssh alias, `local`, or a list of like boxes.")]
     vendor: Annotated[Literal["nvidia", "amd"], Lowercase]
-    arch: Arch
-    required: bool = True
-    workdir: Command = "~/.train"
-    lock: Command = "/run/lock/train.lock"
+    arch: Arch = Field(description="Such as sm_121 or gfx1151.")
+    required: bool = Field(True, description="An optional target is reported and never blocks.")
+    workdir: Command = Field("~/.train", description="Holds everything that train keeps on the box.")
+    lock: Command = Field("/run/lock/train.lock", description="One for the whole box, whoever logs in.")
     python: Command = Field("python3", description="Python 3.10 or newer on the box.")
     env: Env = Field({}, description="Literal values; null unsets.")
     setup: Command | None = Field(None, description="Shell, run before each command.")
@@ -81,7 +83,7 @@ class Target(Section):
     launcher: Annotated[Literal["direct", "slurm"], Lowercase] = "direct"
     sbatch: Many[Text] = Field([], description="Options for sbatch, such as --gres=gpu:1.")
     build: Build
-    gates: Many[GateSettings] = []
+    gates: Many[GateSettings] = Field([], description="With none, the target is only built.")
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
@@ -108,11 +110,11 @@ class Timeouts(Section):
 
 
 class Profile(Section):
-    model: Command
-    serve: Command
+    model: Command = Field(description="Given to commands as $TRAIN_MODEL.")
+    serve: Command = Field(description="Shell that serves on 127.0.0.1:$TRAIN_PORT, in the foreground.")
     env: Env = {}
     ready: Annotated[str, Field(pattern=r"^/\S*$")] = "/v1/models"
-    identify: Command | None = None
+    identify: Command | None = Field(None, description="Prints, say, the checkpoint's revision.")
     stop: Command | None = Field(None, description="Stops a server that is not train's child, such as a container.")
     min_kv_tokens: NonNegativeInt = Field(0, description="Refuse a server that logs fewer `max KV tokens`.")
     faults: Faults = Field(default_factory=Faults)
@@ -139,8 +141,8 @@ class Settings(Section):
     repo: Command = Field(description="Any git URL or path; PRs are refs/pull/N/head.")
     base: Command = "main"
     ignore: Many[Text] = Field([], description="Gitignore-style paths that cannot change a result.")
-    state: Command = ".train"
-    ssh_config: Command | None = None
+    state: Command = Field(".train", description="Holds the database, the mirror and every run's files.")
+    ssh_config: Command | None = Field(None, description="Default: your own ssh configuration.")
     retries: NonNegativeInt = Field(2, description="How often a step starts again after trouble with its box.")
     reconnect: Seconds = Field(1800.0, description="How long to wait for a box that went silent mid-run.")
     keep_logs: Bytes = Field(5e9, description="The logs of the oldest gates are removed past this size.")

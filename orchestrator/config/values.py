@@ -67,12 +67,16 @@ def _pattern(text: str) -> str:
     return text
 
 
-def _as_list(value: Any) -> Any:
+def as_list(value: Any) -> Any:
     return [] if value is None else [value] if isinstance(value, str) else value
 
 
-Lowercase = BeforeValidator(lambda value: value.lower() if isinstance(value, str) else value)
-Many = Annotated[list[Item], BeforeValidator(_as_list)]
+def lowercase(value: Any) -> Any:
+    return value.lower() if isinstance(value, str) else value
+
+
+Lowercase = BeforeValidator(lowercase)
+Many = Annotated[list[Item], BeforeValidator(as_list)]
 Name = Annotated[str, _matching(r"[A-Za-z0-9][\w.-]{0,63}", "Use letters, digits, `.`, `_` and `-`.")]
 Host = Annotated[str, _matching(r"\w[\w.@+-]*", "Give an ssh alias or `local`; ports go in your ssh configuration.")]
 Arch = Annotated[str, Lowercase, _matching(r"(sm_|gfx)\d[\w:+-]*", "Write it like sm_121 or gfx1151.")]
@@ -100,6 +104,6 @@ class Limits(Section):
     equals: FiniteFloat | None = None
     min: FiniteFloat | None = None
     max: FiniteFloat | None = None
-    max_drop: Allowance | None = None
-    max_rise: Allowance | None = None
+    max_drop: Allowance | None = Field(None, description="Against the reference: a number, or a share such as 15%.")
+    max_rise: Allowance | None = Field(None, description="Against the reference: a number, or a share such as 15%.")
     same_host: bool | None = Field(None, description="A speed: compare it only with a result from the same host.")

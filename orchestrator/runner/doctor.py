@@ -5,80 +5,160 @@ from __future__ import annotations
 import json
 import os
 import re
-from collections.abc import Callable
+import shlex
+import shutil
+import time
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from orchestrator.runner import boxlock, fitness
+from orchestrator.runner import boxlock, checkout, fitness
 from orchestrator.runner.attempt import Attempt
+from orchestrator.runner.folder import RunFolder, Signal
 from orchestrator.runner.result import Trouble
+from orchestrator.runner.store import Store
+from orchestrator.runner.tidy import is_held
 from orchestrator.runner.workloads.atlas import check_scorer
 
+EXAMINING = "examining"
+RECONNECTED: Signal = "skip"
+"""Sent over the controller's second connection. A run that sees it has outlived the first."""
+
 _LOGIND = ("logind.conf", "logind.conf.d/*.conf")
+_WAIT_FOR_RECONNECTION = 120
+_WAIT_FOR_LOGIN_SHELL = 10
+_ABANDONED_AFTER = 86400
+
+Seen = Iterator[tuple[str, str]]
+"""Each a status (pass, warn or fail) and what was seen."""
+
+
+def run_name(examiner: str) -> str:
+    """Not named like a gate's run, so that it displaces none. An examiner has one run at a time."""
+    return f"doctor-{examiner}-{time.time_ns()}"
 
 
 def examine(attempt: Attempt) -> None:
-    """Leaves a list of [check, passed, what was seen] in the result's record."""
-    attempt.read_environment()
-    checks: dict[str, Callable[[Attempt], str]] = {
-        "needs": _needs,
-        "identify": _identify,
-        "lock": _lock,
-        "logout": _survives_logout,
-    }
-    if attempt.run.plan.gates:
-        checks["gpu"] = _gpu
-    if any(gate.job.get("benchmark") == "bfcl-subset" for gate in attempt.run.plan.gates):
-        checks["scorer"] = lambda _: "imports" if check_scorer(attempt) else "none yet; checked when Atlas installs it"
-    findings = []
-    for name, check in checks.items():
-        try:
-            findings.append((name, True, check(attempt)))
-        except Trouble as trouble:
-            findings.append((name, False, " ".join([str(trouble), *trouble.excerpt.splitlines()[-1:]])))
+    """Leaves a list of [check, status, what was seen] in the result's record."""
+    attempt.phase(EXAMINING)
+    _remove_earlier_runs(attempt.run)
+    findings = _checked("setup", _setup, attempt)
+    checks: dict[str, Callable[[Attempt], Seen]] = {}
+    if attempt.environment:
+        checks = {"needs": _needs, "identify": _identify, "gpu": _gpu, "scorer": _scorer}
+    for name, check in {**checks, "lock": _lock, "detaching": _detaching}.items():
+        findings += _checked(name, check, attempt)
     attempt.result.record = json.dumps(findings)
 
 
-def _needs(attempt: Attempt) -> str:
-    if unmet := list(fitness.unmet_needs(attempt)):
-        raise Trouble(". ".join(unmet))
+def _checked(name: str, check: Callable[[Attempt], Seen], attempt: Attempt) -> list[tuple[str, str, str]]:
+    findings = []
+    try:
+        for status, text in check(attempt):
+            findings.append((name, status, text))
+    except Trouble as trouble:
+        cause = str(trouble).replace("`train doctor` checks it", "correct it in targets.yaml")
+        said = "".join(f". It said: {line}" for line in trouble.excerpt.strip().splitlines()[-1:])
+        findings.append((name, "fail", cause + said))
+    return findings
+
+
+def _remove_earlier_runs(ours: RunFolder) -> None:
+    examiner = ours.path.name.rpartition("-")[0]
+    spent = [
+        path
+        for path in ours.path.parent.glob("doctor-*")
+        if (path.name.startswith(examiner) or time.time_ns() - int(path.name.split("-")[-1]) > _ABANDONED_AFTER * 1e9)
+        and path != ours.path
+        and not is_held(RunFolder(path))
+    ]
+    if spent:
+        Store(ours.workdir).forget({path.name for path in spent})
+    for path in spent:
+        checkout.remove(path)
+
+
+def _setup(attempt: Attempt) -> Seen:
+    # Reading the environment keeps no log, so it would not show what `setup` said.
+    attempt.shell.output_of(":", attempt.folder / "setup.log", "a job's first command")
+    attempt.read_environment()
+    if attempt.target["setup"]:
+        yield "pass", "runs"
+
+
+def _needs(attempt: Attempt) -> Seen:
     needs = attempt.target["needs"]
-    return ", ".join([*needs["tools"], *needs["files"], f"{needs['disk'] / 1e9:g} GB of disk"])
+    unmet = list(fitness.unmet_needs(attempt))
+    for problem in unmet:
+        tool = next((tool for tool in needs["tools"] if problem.startswith(f"`{tool}`")), None)
+        if found := tool and _in_interactive_shell(attempt, tool):
+            problem += f". Only an interactive shell finds it, in {found}"
+        yield "fail", problem
+    if not unmet:
+        free = shutil.disk_usage(attempt.folder).free
+        yield "pass", ", ".join([*needs["tools"], *needs["files"], f"{free / 1e9:.1f} GB of free disk"])
 
 
-def _identify(attempt: Attempt) -> str:
-    toolchain = fitness.identify_toolchain(attempt)
-    for gate in attempt.run.plan.gates:
-        fitness.identify_profile(attempt, gate)
-    return toolchain["toolchain"].partition("\n")[0] or "prints nothing, so a new compiler would go unnoticed"
+def _in_interactive_shell(attempt: Attempt, tool: str) -> str | None:
+    """The folder that holds the tool, for a person who logs in."""
+    ask = shlex.quote(f"command -v {shlex.quote(tool)}")
+    command = f'for how in -ic -lic; do "${{SHELL:-bash}}" $how {ask} || :; done'
+    process = attempt.shell.start(command, Path(os.devnull), capture=True)
+    attempt.shell.wait(lambda: process.code is not None, _WAIT_FOR_LOGIN_SHELL)
+    attempt.shell.drain()
+    found = re.search(rf"(?m)^(/.*)/{re.escape(tool)}$", process.stdout.decode(errors="replace"))
+    return found[1] if found else None
 
 
-def _lock(attempt: Attempt) -> str:
-    if attempt.target["launcher"] == "slurm":
-        return "Slurm does the queueing"
-    holder = boxlock.holder(Path(attempt.target["lock"]).expanduser())
-    return f"held by {holder}" if holder else "free"
+def _identify(attempt: Attempt) -> Seen:
+    if toolchain := fitness.identify_toolchain(attempt)["toolchain"]:
+        yield "pass", _brief(toolchain)
+    else:
+        yield "warn", "no compiler is named, so results would be reused after an upgrade; set `identify`"
+    for model, gate in {gate.profile["model"]: gate for gate in attempt.run.plan.gates if gate.profile}.items():
+        if identity := fitness.identify_profile(attempt, gate):
+            yield "pass", f"{model}: {_brief(identity['profile'])}"
 
 
-def _gpu(attempt: Attempt) -> str:
-    if not attempt.target["gpu"]["probe"]:
-        return "not probed, as configured"
+def _brief(text: str) -> str:
+    return "; ".join(text.splitlines())[:200]
+
+
+def _gpu(attempt: Attempt) -> Seen:
+    if not attempt.run.plan.gates or not attempt.target["gpu"]["probe"]:
+        return
     reading = fitness.read_gpu(attempt)
-    if not reading:
-        raise Trouble(
-            "no nvidia-smi, amd-smi or rocm-smi on the PATH that jobs get; add it, or set `gpu: {probe: false}`"
-        )
-    return f"{reading.name} ({reading.arch}), driver {reading.driver}; {fitness.obstacle(attempt, reading) or 'idle'}"
+    if reading:
+        yield "pass", f"{reading.name} ({reading.arch}), driver {reading.driver}"
+    else:
+        tools = "nvidia-smi" if attempt.target["vendor"] == "nvidia" else "amd-smi or rocm-smi"
+        yield "warn", f"no {tools}, so a wrong or busy GPU goes unnoticed; install it, or set `gpu: {{probe: false}}`"
+    if obstacle := fitness.obstacle(attempt, reading):
+        yield "warn", f"{obstacle}; a gate would wait, for at most `gpu.wait`"
 
 
-def _survives_logout(attempt: Attempt) -> str:
+def _scorer(attempt: Attempt) -> Seen:
+    if not any(gate.job.get("benchmark") == "bfcl-subset" for gate in attempt.run.plan.gates):
+        return
+    if check_scorer(attempt):
+        yield "pass", "Atlas's BFCL scorer imports"
+    else:
+        yield "pass", "Atlas has installed no BFCL scorer yet; a gate checks it as the first samples run"
+
+
+def _lock(attempt: Attempt) -> Seen:
+    if attempt.target["launcher"] != "slurm":
+        holder = boxlock.holder(boxlock.path_of(attempt.target["lock"]))
+        yield "pass", f"held by {holder}" if holder else "free"
+
+
+def _detaching(attempt: Attempt) -> Seen:
     text = "\n".join(path.read_text() for pattern in _LOGIND for path in sorted(Path("/etc/systemd").glob(pattern)))
-    kills = re.findall(r"^\s*KillUserProcesses\s*=\s*(\w+)", text, re.MULTILINE)[-1:] in (
-        ["yes"],
-        ["true"],
-        ["1"],
-        ["on"],
-    )
-    if kills and os.getuid() and not attempt.target["wrap"] and attempt.target["launcher"] == "direct":
+    settings = re.findall(r"(?m)^\s*KillUserProcesses\s*=\s*(\w+)", text)
+    kills = settings and settings[-1].lower() in ("yes", "true", "1", "on") and os.getuid()
+    if kills and not attempt.target["wrap"] and attempt.target["launcher"] == "direct":
         fix = "run `loginctl enable-linger`, and set `wrap: systemd-run --user --scope`"
-        raise Trouble(f"systemd's KillUserProcesses ends detached jobs at logout; {fix}")
-    return "a detached job outlived its connection"
+        yield "fail", f"systemd's KillUserProcesses ends detached jobs at logout; {fix}"
+    elif attempt.shell.wait(lambda: attempt.run.signalled(RECONNECTED), _WAIT_FOR_RECONNECTION):
+        yield "pass", "a job outlived the connection that started it"
+    else:
+        yield "fail", "the controller did not connect a second time; check the network, and run this again"
