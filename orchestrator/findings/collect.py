@@ -100,7 +100,7 @@ def _suspects(subject: Subject, changed: list[str], base: Tree) -> list[str]:
 
 def _faults(reading: Reading, suspects: list[str], base: Tree, own_only: bool) -> list[Fault]:
     subject = reading.subject
-    subject.library.load(subject.tree, suspects)
+    subject.library.load_with_headers(subject.tree, suspects)
     # Own sources go first, because a file belongs to the first start that opens it.
     for path in suspects if subject.own else ():
         reading.get_to(path, own_only=True)

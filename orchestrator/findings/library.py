@@ -36,13 +36,17 @@ class Library:
         for blob, content in read_blobs(self._repo, [blob for blob in blobs if blob not in self._sources]):
             self._sources[blob] = Source(content or b"")
 
+    def load_with_headers(self, tree: Tree, paths: Iterable[str]) -> None:
+        new = [path for path in paths if (real := tree.real_file(path)) and tree.blob(real) not in self._sources]
+        if new:
+            self.load(tree, [*new, *(header for header in Walk(tree, new).carriers if header.endswith(C_SUFFIXES))])
+
     def source(self, tree: Tree, path: str) -> Source:
-        """Empty if the tree has no such file. Its headers are fetched with it."""
+        """Empty if the tree has no such file."""
         real = tree.real_file(path)
         if real is None:
             return Source(b"")
-        if tree.blob(real) not in self._sources:
-            self.load(tree, [real, *(header for header in Walk(tree, [path]).carriers if header.endswith(C_SUFFIXES))])
+        self.load_with_headers(tree, [path])
         return self._sources[tree.blob(real)]
 
     def suspects(self, tree: Tree, paths: Iterable[str], scope: Scope) -> list[str]:

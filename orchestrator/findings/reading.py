@@ -4,6 +4,7 @@ import re
 from bisect import bisect_right
 from collections import ChainMap
 from dataclasses import dataclass, field
+from itertools import islice
 
 from orchestrator.findings.conditions import Value, evaluate
 from orchestrator.findings.source import Directive, Source
@@ -72,13 +73,20 @@ class Reading:
 
     def get_to(self, path: str, own_only: bool = False) -> File | None:
         """Read from starting files until one of them opens this one."""
-        subject, tried = self.subject, []
-        for start in subject.above(path, skipped=self._exhausted[own_only]):
-            if path not in self.files and (start in subject.own or not own_only) and subject.is_start(start):
+        if path in self.files:
+            return self.files[path]
+        subject = self.subject
+        above = subject.above(path, skipped=self._exhausted[own_only])
+        tried: list[str] = []
+        # The first start nearly always does; when it does not, there may be hundreds, too many to fetch one by one.
+        while batch := list(islice(above, 1 + 7 * len(tried))):
+            starts = [start for start in batch if (start in subject.own or not own_only) and subject.is_start(start)]
+            subject.library.load_with_headers(subject.tree, starts)
+            for start in starts:
                 self.read(start)
-            if path in self.files:
-                return self.files[path]
-            tried.append(name_of(start))
+                if path in self.files:
+                    return self.files[path]
+            tried += map(name_of, batch)
         self._exhausted[own_only].update(tried)
         return None
 

@@ -17,7 +17,7 @@ def removed_names(before: Subject, reading: Reading, changed: list[str]) -> Iter
     old_reading, new_reading = Reading(before), Reading(after)
     headers = [path for path in before.entries_for(changed) if path.endswith(HEADER_SUFFIXES)]
     for side in (before, after):
-        side.library.load(side.tree, headers)
+        side.library.load_with_headers(side.tree, headers)
     for header in headers:
         if after.tree.real_file(header) is None:
             continue  # An include of it fails first.
@@ -34,7 +34,7 @@ def _still_used(before: Subject, reading: Reading, header: str, gone: set[str]) 
     """Each name is reported at its first user only."""
     after = reading.subject
     users = list(dict.fromkeys(after.above(header)))
-    after.library.load(after.tree, users)
+    after.library.load_with_headers(after.tree, users)
     for path in users:
         source = after.library.source(after.tree, path)
         mentions = {name: source.offsets_of(name) for name in gone}
