@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import math
 import shutil
 import time
@@ -9,10 +10,11 @@ from collections.abc import Callable
 from pathlib import Path
 
 from orchestrator.runner import machine, processes
+from orchestrator.runner.files import regular_files
 from orchestrator.runner.folder import RunFolder
 from orchestrator.runner.plan import Step
 from orchestrator.runner.result import Ended, Failed, Result, Trouble
-from orchestrator.runner.secrets import redact, secrets_in
+from orchestrator.runner.secrets import redact, redact_file, secrets_in
 from orchestrator.runner.shell import Shell
 
 _NEARLY_FULL = 1_000_000
@@ -63,6 +65,7 @@ class Attempt:
         finally:
             processes.sweep(self.run.path, self.keeper)
             self.shell.close()
+            self._redact_output()
         return self.result
 
     def discard(self) -> None:
@@ -102,8 +105,15 @@ class Attempt:
         result.reason, result.excerpt = self._redacted(result.reason), self._redacted(result.excerpt)
         result.record = result.record and self._redacted(result.record)
         result.seconds = time.monotonic() - self._began
+        self._redact_output()
         self.run.save(self.folder.name, result)
         self.saved = True
+
+    def _redact_output(self) -> None:
+        """Only this process knows the secrets that `setup` read."""
+        for path in regular_files(self.out) if self.shell.secrets else ():
+            with contextlib.suppress(OSError):
+                redact_file(path, self.shell.secrets)
 
     def _redacted(self, text: str) -> str:
         return redact(text.encode(errors="replace"), self.environment).decode(errors="replace")

@@ -19,6 +19,13 @@ _DECISIVE = {
         rb"(?:^|\d +|: |\] )(?:Killed|Terminated)\b|signal:? (?:9|15)\b|\bSIGKILL\b|(?:Error|status:?|code[ =]) ?137\b"
     ),
     "the box ran out of memory": rb"Cannot allocate memory|LLVM ERROR: out of memory|cc1\w*: out of memory",
+    "the GPU has a hardware fault": rb"uncorrectable ECC|ECC_UNCORRECTABLE|fallen off the bus",
+}
+_NO_GPU = {
+    "the GPU or its driver is not usable": (
+        rb"no (?:CUDA|ROCm)-capable device|CUDA_ERROR_NO_DEVICE|hipErrorNoDevice|driver version is insufficient"
+        rb"|Driver/library version mismatch"
+    ),
 }
 _LIKELY = {
     _MISSING_TOOL: (
@@ -35,10 +42,6 @@ _LIKELY = {
         rb"|failed to download|spurious network error"
     ),
     "the port was taken": rb"Address already in use",
-    "the GPU or its driver is not usable": (
-        rb"no (?:CUDA|ROCm)-capable device|CUDA_ERROR_NO_DEVICE|hipErrorNoDevice|driver version is insufficient"
-        rb"|Driver/library version mismatch|uncorrectable ECC"
-    ),
     "the model is not on the box; download it, and list it under `needs.files`": (
         rb"LocalEntryNotFoundError|OfflineModeIsEnabled|(?i:model\b.{0,120}(?:not found|No such file or directory))"
     ),
@@ -50,7 +53,7 @@ class Clues:
     """Reads a command's output for signs that the box, and not the code, made it fail."""
 
     def __init__(self, decisive_only: bool = False) -> None:
-        causes = _DECISIVE if decisive_only else _DECISIVE | _LIKELY
+        causes = _DECISIVE | _NO_GPU | ({} if decisive_only else _LIKELY)
         self._patterns = {cause: re.compile(pattern, re.MULTILINE) for cause, pattern in causes.items()}
         self._found: dict[str, str] = {}
         self._compile_error = False

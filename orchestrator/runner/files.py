@@ -26,6 +26,10 @@ def file_hash(path: Path) -> str:
     return hashed.hexdigest()
 
 
+def regular_files(folder: Path) -> list[Path]:
+    return [path for path in folder.rglob("*") if path.is_file() and not path.is_symlink()]
+
+
 def write_json(path: Path, value: Any) -> None:
     draft = path.with_name(f".{path.name}.{os.getpid()}")
     with draft.open("w") as file:

@@ -3,28 +3,28 @@
 from __future__ import annotations
 
 import base64
+import itertools
 import json
 import os
 import sys
 import threading
 import time
 import zlib
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import IO, Any
 
 from orchestrator.runner import boxlock, launch, slurm
 from orchestrator.runner.entry import HOME, MESSAGE_MARK
-from orchestrator.runner.files import read_json
+from orchestrator.runner.files import read_json, regular_files
 from orchestrator.runner.folder import RunFolder
 from orchestrator.runner.result import Ended
-from orchestrator.runner.secrets import redact
+from orchestrator.runner.secrets import pieces, redact
 from orchestrator.runner.store import Store
 from orchestrator.runner.tidy import is_held
 
 _HEARTBEAT = 4.0
 _SLURM_POLL = 5.0
-_CHUNK = 1 << 20
 _MAX_OUT_BYTES = 256_000_000
 _speaking = threading.Lock()
 
@@ -119,7 +119,9 @@ class _Reporter:
                 pause = 0.01
             # Only once the runner has gone is nothing of the run left on the box.
             if end and not held:
-                self._send_files(run.path, everything=True)
+                for attempt in self._have:
+                    self._send_result_files(attempt)
+                self._send_once([*run.path.glob("*.log"), *run.attempts.glob("*/*.log")])
                 return say("ended", trouble=end["trouble"])
             if not held and (run.plan.target["launcher"] != "slurm" or time.monotonic() - last_poll > _SLURM_POLL):
                 last_poll = time.monotonic()
@@ -142,26 +144,25 @@ class _Reporter:
             if path.stem not in self._have and (result := read_json(path)):
                 while unsent and unsent[0]["time"] < result["started"] + result["seconds"]:
                     say("progress", progress=unsent.pop(0))
-                self._send_files(self._run.attempts / path.stem, everything=False)
+                self._send_result_files(path.stem)
                 say("result", name=path.stem, result=result)
                 self._have.add(path.stem)
         for event in unsent:
             say("progress", progress=event)
         return bool(progress) and "done" not in progress[-1]
 
-    def _send_files(self, folder: Path, everything: bool) -> None:
-        """A server's log is still growing when its result is known, so it waits for the end."""
-        found = [*folder.glob("*.log"), *folder.glob("attempts/*/*.log")]
-        for out in (*folder.glob("out"), *folder.glob("attempts/*/out")):
-            budget = _MAX_OUT_BYTES
-            files = [path for path in out.rglob("*") if path.is_file() and not path.is_symlink()]
-            for path in sorted(files, key=lambda path: path.stat().st_size):
-                if (budget := budget - path.stat().st_size) >= 0:
-                    found.append(path)
-        for path in found:
-            if path not in self._sent_files and (everything or path.name != "server.log"):
-                self._sent_files.add(path)
-                _send_file(self._run, path, 0)
+    def _send_result_files(self, attempt: str) -> None:
+        folder = self._run.attempts / attempt
+        # A server's log is still growing when its result is known, so it waits for the end.
+        self._send_once(path for path in folder.glob("*.log") if path.name != "server.log")
+        by_size = sorted((path.stat().st_size, path) for path in regular_files(folder / "out"))
+        totals = itertools.accumulate(size for size, _ in by_size)
+        self._send_once(path for (_, path), total in zip(by_size, totals, strict=True) if total <= _MAX_OUT_BYTES)
+
+    def _send_once(self, paths: Iterable[Path]) -> None:
+        for path in set(paths) - self._sent_files:
+            self._sent_files.add(path)
+            _send_file(self._run, path, 0)
 
 
 def _send_file(run: RunFolder, path: Path, offset: int) -> None:
@@ -169,8 +170,8 @@ def _send_file(run: RunFolder, path: Path, offset: int) -> None:
         return
     with path.open("rb") as file:
         file.seek(offset)
-        first = True
-        while (data := file.read(_CHUNK) + file.readline(_CHUNK)) or first:
-            packed = base64.b64encode(zlib.compress(redact(data, {}), 1)).decode()
-            say("file", name=str(path.relative_to(run.path)), first=first, offset=file.tell(), data=packed)
-            first = False
+        data = pieces(file)
+        # An empty file is sent too.
+        for number, piece in enumerate(itertools.chain([next(data, b"")], data)):
+            packed = base64.b64encode(zlib.compress(redact(piece, {}), 1)).decode()
+            say("file", name=str(path.relative_to(run.path)), first=not number, offset=file.tell(), data=packed)

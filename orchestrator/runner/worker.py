@@ -167,6 +167,7 @@ class Worker:
         for folder in sorted(self.run.attempts.iterdir()):
             if folder.name not in saved:
                 step = folder.name.partition("-")[2]
+                checkout.remove(folder / "out")  # half written, and never redacted
                 self.run.save(folder.name, Result(step, "trouble", reason, retry=True, started=time.time()))
 
     def _latest(self) -> dict[str, Result]:
