@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 
+from orchestrator.runner import checkout
 from orchestrator.stack.model import Submodule
 from tests.rigs.boxes import Bench
 from tests.rigs.lab import git
@@ -127,6 +128,12 @@ def test_submodules_are_checked_out_at_their_pinned_commit_and_removed_with_it(b
     git(bench.origin, "update-ref", "refs/heads/main", new)
     bench.build(run="true")
     assert not (bench.checkout / "vendor").exists()
+
+
+def test_two_live_runs_never_share_a_checkout(bench):
+    with checkout.claim(bench.workdir, bench.plan().plan, "build") as theirs:
+        assert bench.build(**INCREMENTAL).artifacts
+        assert not theirs.exists()
 
 
 def test_ten_runs_leave_a_bounded_box_and_touch_nothing_else(bench):

@@ -77,6 +77,7 @@ UNSOUND = {
     "broken": ({"completions_500": True}, "fail", "Module 'gemm' not loaded"),
     "starved": ({"kv_tokens": 2704}, "incomplete", "2704 tokens of the 40000 needed"),
     "no-scorer": ({}, "incomplete", "scorer cannot be imported"),
+    "new-scorer": ({"sample_seconds": 0.02}, "incomplete", "scorer cannot be imported"),
 }
 
 
@@ -96,6 +97,9 @@ def test_no_unsound_run_gives_a_score(lab):
         path.parent.mkdir(parents=True)
         path.write_text(text)
         path.chmod(0o755)
+    # Atlas installs its scorer only once the benchmark has begun.
+    late = lab.config["profiles"]["new-scorer"]
+    late["serve"] = f'cp -r {lab.folder}/no-scorer.home "$ATLAS_HOME"; {late["serve"]}'
 
     gates = {gate["profile"]: gate for gate in lab.gate(GOOD, "--keep-going", expect=1).target()["gates"]}
 
@@ -104,9 +108,9 @@ def test_no_unsound_run_gives_a_score(lab):
         assert reason in gates[name]["reason"] + gates[name]["excerpt"]
         assert bool(gates[name]["metrics"]) == (name == "short")
     assert gates["illegal"]["faults"]["illegal_address"] == 1
-    # The scorer is checked before any server starts, and three more never reach their draw.
-    assert (len(lab.ledger("serve-start")), len(lab.ledger("benchmark-start"))) == (9, 6)
-    for name in ("unavailable", "illegal"):
+    # An installed scorer is checked before any server starts, and three more never reach their draw.
+    assert (len(lab.ledger("serve-start")), len(lab.ledger("benchmark-start"))) == (10, 7)
+    for name in ("unavailable", "illegal", "new-scorer"):
         log = lab.folder / ".train" / gates[name]["files"] / "job.log"
         assert "995/995" not in log.read_text()
     assert lab.strays() == []
