@@ -22,14 +22,19 @@ class Clues:
 
     def error(self, diagnostic: dict[str, Any]) -> Error:
         located, message = bool(diagnostic.get("located")), diagnostic["message"]
-        file = PurePosixPath(diagnostic["file"]).name if located else ""
-        places = {pr.number or pr.branch: place for place, pr in enumerate(self._prs)}
-        named_files = {file, *_FILE_NAME.findall(message)}
-        related = {place for place, files in enumerate(self._files) if files & named_files}
+        name = _DIFFERS_BETWEEN_BUILDS.sub("", message)
+        related = self._touching(set(_FILE_NAME.findall(message)))
         for words in _QUOTED.findall(message)[:3]:
             related |= self._mentioning("".join(words))
-        name = f"{file}: {_DIFFERS_BETWEEN_BUILDS.sub('', message)}"
+        # A name that some PR has changed is one error, in however many files it is used.
+        if located and not related:
+            file = PurePosixPath(diagnostic["file"]).name
+            name, related = f"{file}: {name}", self._touching({file})
+        places = {pr.number or pr.branch: place for place, pr in enumerate(self._prs)}
         return Error(name, located, places.get(diagnostic.get("pr")), frozenset(related))
+
+    def _touching(self, names: set[str]) -> set[int]:
+        return {place for place, files in enumerate(self._files) if files & names}
 
     @cached_property
     def _forks(self) -> list[str]:

@@ -31,7 +31,7 @@ class Error:
     author: int | None = None
     """The PR that wrote its line."""
     related: Subset = field(default=_NOBODY, compare=False)
-    """PRs that touch its file or a name in its message. They may cause it or fix it."""
+    """PRs that touch a name in its message, or else its file. They may cause it or fix it."""
 
 
 Builds = Mapping[Subset, frozenset[Error]]

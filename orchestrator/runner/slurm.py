@@ -10,10 +10,15 @@ from orchestrator.runner.result import Trouble
 
 
 def submit(run: RunFolder) -> None:
-    script = run.path / "sbatch.sh"
+    script, submitted = run.path / "sbatch.sh", run.path / "submitted"
+    if submitted.exists() and not run.admitted.exists():
+        raise Trouble(
+            "Slurm ended the job before the runner started: it was cancelled, or its node lacks `workdir` or `python`"
+        )
     script.write_text(run.plan.sbatch_script)
     options = [f"--job-name={run.path.name}", f"--chdir={run.path}", f"--output={run.log.name}", "--open-mode=append"]
     job = _slurm(run, "sbatch", "--parsable", *options, str(script), *runner_command("keep", str(run.path)))
+    submitted.touch()
     run.append("progress", step="", phase=f"waiting in Slurm's queue as job {job.strip()}")
 
 
@@ -21,7 +26,8 @@ def is_queued(run: RunFolder) -> bool:
     if not (run.path / "sbatch.sh").exists():
         return False
     try:
-        return bool(_slurm(run, "squeue", "--noheader", f"--name={run.path.name}", "--format=%i").strip())
+        # Without --all, a job in a hidden partition would seem to be gone.
+        return bool(_slurm(run, "squeue", "--all", "--noheader", f"--name={run.path.name}", "--format=%i").strip())
     except Trouble:
         # Slurm's controller may be restarting; its jobs live on.
         return True

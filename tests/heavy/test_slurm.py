@@ -84,3 +84,12 @@ def test_a_job_that_slurm_ends_blames_no_pr_and_is_not_resubmitted(lab, slurm):
 def test_a_refused_submission_gives_slurms_reason(lab, slurm):
     lab.config["targets"]["strix"]["sbatch"] = ["--partition=none"]
     assert "invalid partition" in lab.gate(GOOD, expect=3).json["reason"].lower()
+
+
+def test_a_queued_job_that_someone_cancels_is_not_resubmitted(lab, slurm):
+    other = slurm.submit("exec sleep 600")
+    slurm.wait_for_state(other, "RUNNING")
+    lab.gate(GOOD, "--detach")
+    slurm.run("scancel", other + 1)
+    assert "before the runner started" in lab.train("resume", "--json", expect=3).json["reason"]
+    assert slurm.jobs() == {other: "RUNNING"}
