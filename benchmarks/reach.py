@@ -1,20 +1,21 @@
 """Times reach and findings on a generated tree: python benchmarks/reach.py [FILES ...]
 
 Each run is a fresh process that views the base and the merged tree, takes their digests and finds the findings.
+The work is serial, so processor time, git's included, stands for the wait and holds up on a busy machine.
 """
 
+import os
 import random
 import shutil
 import statistics
 import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 
 from orchestrator.git import Repo, TreeId
 
-RUNS = 5
+RUNS = 3
 BODY = "".join(f"    out[i + {line}] = in[i] * {line}.0f; // step {line}\n" for line in range(40))
 
 
@@ -52,9 +53,13 @@ def generate(repo: Repo, files: int) -> None:
     repo.call("fast-import", "--quiet", stdin="".join(stream).encode())
 
 
+def processor_seconds() -> float:
+    return sum(os.times()[:4])
+
+
 def measure(repo: Repo, targets: int) -> None:
     base, merged = (TreeId(repo.text("rev-parse", f"{branch}^{{tree}}")) for branch in ("main", "merged"))
-    started = time.perf_counter()
+    started = processor_seconds()
     from orchestrator.findings import find
     from orchestrator.reach import Scope, Survey
 
@@ -68,7 +73,7 @@ def measure(repo: Repo, targets: int) -> None:
         assert survey.view(base, scope.name).digest != survey.view(merged, scope.name).digest
         rules = {finding.rule for finding in find(survey, base, merged, scope.name, [])}
         assert rules >= ({"header-not-linked", "cuda-only-intrinsic"} if scope.vendor == "amd" else set())
-    print(time.perf_counter() - started)
+    print(processor_seconds() - started)
 
 
 def median_seconds(repo: Repo, targets: int, cold: bool) -> float:
