@@ -123,7 +123,7 @@ def _without_reference(cell: Cell, attempt: Attempt, judged: Judgement) -> Judge
         fix = f"give it a `min`, or run `train gate {cell.spec} --against STACK`"
         return Judgement("incomplete", f"measured, but there is nothing to judge against; {fix}")
     if limits.relative_metrics(expect):
-        return Judgement("pass", notes=["no reference, so absolute limits alone decided"])
+        return Judgement("pass", notes=["there is no reference, so the absolute limits alone decided"])
     return judged
 
 
