@@ -33,7 +33,7 @@ def test_a_gate_outlives_its_controllers_and_its_configuration(lab):
     read_until(attached.stderr, "attaching to gate 1")
     read_until(attached.stderr, "first: running")
     attached.send_signal(signal.SIGINT)
-    assert "`train resume 1`; stop with `train cancel 1`" in lab.finish(attached, 3).err
+    assert "carry on. Follow with `train resume 1`; stop with `train cancel 1`" in lab.finish(attached, 3).err
 
     lab.job("second", kind="command", run="false")
     lab.config = None
@@ -50,6 +50,16 @@ def test_a_gate_outlives_its_controllers_and_its_configuration(lab):
     assert [gate["status"] for gate in lab.train("resume", "--json").target("box")["gates"]] == ["pass", "pass"]
     assert len(starts(lab, "first")) == len(starts(lab, "second")) == 1
     assert lab.strays() == []
+
+
+def test_detaching_before_a_box_has_its_run_says_so(lab):
+    plain_targets(lab, box={"run": "true", "python": str(lab.folder / "slow")})
+    (lab.folder / "slow").write_text(f"#!/bin/sh\ntouch {lab.folder}/called; exec sleep 60\n")
+    (lab.folder / "slow").chmod(0o755)
+    controller = lab.spawn("gate", "main")
+    wait_for((lab.folder / "called").exists)
+    controller.terminate()
+    assert "box may not have started" in lab.finish(controller, 3).err
 
 
 def test_a_reboot_is_noticed_and_only_the_interrupted_workload_starts_again(lab):

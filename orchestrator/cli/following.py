@@ -19,14 +19,16 @@ from orchestrator.verdict.gate import EXIT_CODES
 
 
 @contextmanager
-def detaching_on_interrupt(gate_id: int) -> Iterator[None]:
+def _detaching_on_interrupt(workspace: Workspace, gate_id: int) -> Iterator[None]:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         yield
     except KeyboardInterrupt:
-        notice(
-            f"\nDetached; the boxes carry on. Follow with `train resume {gate_id}`; stop with `train cancel {gate_id}`."
-        )
+        with workspace.db.read() as session:
+            runs = queries.gate_by_id(session, gate_id).runs
+        unsent = ", ".join(dict.fromkeys(run.target for run in runs if run.state in ("pending", "sent")))
+        state = f", but {unsent} may not have started" if unsent else "; the boxes carry on"
+        notice(f"\nDetached{state}. Follow with `train resume {gate_id}`; stop with `train cancel {gate_id}`.")
         raise typer.Exit(TrainError.exit_code) from None
 
 
@@ -36,7 +38,7 @@ def attend(workspace: Workspace, gate_id: int, mode_name: str, quiet: bool = Fal
     from orchestrator.gating.deliver import deliver
     from orchestrator.gating.follow import follow
 
-    with detaching_on_interrupt(gate_id):
+    with _detaching_on_interrupt(workspace, gate_id):
         if quiet:
             follow(workspace, [gate_id], Mode[mode_name], Silent())
         else:
