@@ -66,6 +66,7 @@ def _attempt_for(session: Session, cell: Cell, name: str, result: Result) -> Att
     facts = ("run_id", "spec", "target", "job", "profile", "series", "conditions", "source_key", "kernel_free_key")
     return stored or queries.new_attempt(
         result,
+        owner.rules.get("expect"),
         name=name,
         host=owner.run.host,
         stopped_against=owner.reference_id if result.stopped else None,
