@@ -82,7 +82,9 @@ def _first_gap(unanswered: list[Cell], judged: dict[int, Judgement]) -> str:
 def _why_it_passes(gate: Gate, cells: list[Cell], judged: dict[int, Judgement]) -> str:
     names = _some(list(dict.fromkeys(cell.target for cell in cells)))
     gates = [cell for cell in cells if cell.job]
-    count = "its gate passes" if len(gates) == 1 else f"all {len(gates)} required gates pass"
+    count = {1: "its gate passes", 2: "both required gates pass"}.get(
+        len(gates), f"all {len(gates)} required gates pass"
+    )
     parts = [f"it builds on {names}" + (f", and {count}" if gates else "; no workload was run")]
     parts += dict.fromkeys(judged[cell.id].reason for cell in gates if judged[cell.id].reason)
     optional = [cell for cell in gate.cells if cell.role == "candidate" and cell.target not in _required(gate)]
