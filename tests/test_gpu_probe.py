@@ -163,7 +163,7 @@ def test_a_failing_tool_is_quoted(box, tool, script, cause):
 
 
 def test_a_hung_tool_is_ended(box, monkeypatch):
-    monkeypatch.setattr(gpu, "DEADLINE_S", 1)
+    monkeypatch.setattr(gpu.tools, "DEADLINE_S", 1)
     box.install("nvidia-smi", f"echo $$ >{box.folder}/pid; /bin/sleep 600")
     with pytest.raises(ProbeError, match="no answer in 1 s"):
         box.probe("nvidia")

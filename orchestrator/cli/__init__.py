@@ -1,11 +1,14 @@
 """The `train` command. Each command imports what it needs when it runs, so that the others start quickly."""
 
+import gc
 import sys
 
 from orchestrator.errors import TrainError
 
 
 def main() -> None:
+    # Most of a short command is imports, which make many objects and no garbage.
+    gc.set_threshold(100_000)
     from orchestrator.cli.app import app
 
     for stream in (sys.stdout, sys.stderr):

@@ -38,11 +38,18 @@ def train(
 
 app.command()(gate.gate)
 app.command()(gate.plan)
+app.command()(pick.pick)
 app.command()(running.status)
 app.command()(running.logs)
 app.command()(running.resume)
 app.command()(running.cancel)
 app.command()(running.report)
-for module in (pick, stored, unattended, setup):
-    for command in module.COMMANDS:
-        app.command()(command)  # type: ignore
+app.command()(stored.history)
+app.command()(stored.compare)
+app.command("import")(stored.import_)
+app.command()(unattended.cron)
+app.command()(unattended.approve)
+app.command()(setup.init)
+app.command()(setup.doctor)
+app.command()(setup.demo)
+app.command()(setup.schema)

@@ -25,6 +25,3 @@ def pick(
     data = picked.document()
     show(data, as_json, lambda: render_markdown(project.config.folder, "pick.md.j2", **data))
     raise typer.Exit(0 if picked.kept else 1)
-
-
-COMMANDS = [pick]

@@ -74,6 +74,3 @@ def schema(kind: Annotated[FileKind, typer.Argument(metavar="[targets|job]")] = 
     from orchestrator.setup.schema import schema_text
 
     print(schema_text(kind), end="")
-
-
-COMMANDS: list[object] = [init, doctor, demo, schema]

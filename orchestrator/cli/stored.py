@@ -86,8 +86,3 @@ def import_(
 
     data = import_records(project, files, target, profile, stack, host)
     show(data, as_json, lambda: render_markdown(project.config.folder, "import.md.j2", **data))
-
-
-# A command is named after its function, and `import` is a keyword.
-import_.__name__ = "import"
-COMMANDS: list[object] = [history, compare, import_]

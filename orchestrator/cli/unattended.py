@@ -120,6 +120,3 @@ def _tick(context: typer.Context, as_json: bool) -> None:
     if as_json:
         show({"events": diary.events}, True, str)
     raise typer.Exit(max((event.get("exit_code", 0) for event in diary.events), default=0))
-
-
-COMMANDS = [cron, approve]

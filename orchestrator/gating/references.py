@@ -31,6 +31,7 @@ class References:
     def __init__(self, session: Session, planner: Planner, stack: Stack, against: Stack | None, rerun: bool) -> None:
         self._session, self._planner = session, planner
         self._stack, self._against, self._rerun = stack, against, rerun
+        self._landed: dict[CommitId, bool] = {}
         self._is_base = stack.tree == stack.base_tree
 
     def choose(self, subject: Subject) -> Choice:
@@ -92,8 +93,11 @@ class References:
         return Choice(stored, facts={"spec": stored.spec, "how": "imported"}) if stored else None
 
     def _has_landed(self, commit: CommitId) -> bool:
-        repo = self._planner.repo
-        return bool(repo.commit(commit)) and merge(repo, self._stack.base, commit) == Merged(self._stack.base_tree, [])
+        if commit not in self._landed:
+            repo, stack = self._planner.repo, self._stack
+            in_mirror = commit != stack.commit and repo.commit(commit)
+            self._landed[commit] = bool(in_mirror) and merge(repo, stack.base, commit) == Merged(stack.base_tree, [])
+        return self._landed[commit]
 
     @cached_property
     def _ages(self) -> dict[str, int]:

@@ -34,6 +34,7 @@ _SMOKE_REQUEST = {
     "max_tokens": 1024,
 }
 _OUT_OF_MEMORY = re.compile(r"out of memory|OUT_OF_MEMORY|OutOfMemory|OOM watchdog|failed: status 2\b")
+_STARVED_KV_TOKENS = 4096
 _DRAIN_SECONDS = 30
 
 
@@ -125,7 +126,9 @@ class Server:
         if isinstance(reply := answers[0], chat.ChatError):
             raise Failed(f"the first request failed: {reply}")
         if not (reply.calls or reply.text.strip() or reply.reasoning.strip()):
-            raise Failed("the model is mute: its first reply was empty (a starved KV pool does this)")
+            if (pool := self._scan.kv_tokens) is not None and pool < _STARVED_KV_TOKENS:
+                raise Trouble(f"the model is mute, and its KV pool is starved: {pool} tokens", retry=True)
+            raise Failed("the model is mute: its first reply was empty")
         if needs_call and not reply.calls:
             raise Failed("the model called no tool in its first reply, though it was asked to", reply.text[:300])
 
