@@ -11,38 +11,9 @@ from typing import Any
 from orchestrator.runner.gpu.amd import read_amd_smi, read_rocm_smi
 from orchestrator.runner.gpu.nvidia import read_nvidia_smi
 from orchestrator.runner.gpu.reading import GpuProcess, ProbeError, Reading
-from orchestrator.runner.gpu.tools import (
-    Device,
-    Value,
-    any_active,
-    dig,
-    hottest,
-    if_known,
-    json_in,
-    number_of,
-    run_tool,
-    text_of,
-    visible,
-    whole_of,
-)
+from orchestrator.runner.gpu.tools import Value, if_known
 
-__all__ = [
-    "Device",
-    "GpuProcess",
-    "ProbeError",
-    "Reading",
-    "any_active",
-    "dig",
-    "hottest",
-    "json_in",
-    "number_of",
-    "probe",
-    "run_tool",
-    "same_arch",
-    "text_of",
-    "visible",
-    "whole_of",
-]
+__all__ = ["GpuProcess", "ProbeError", "Reading", "probe", "same_arch"]
 
 ROCM_BIN = "/opt/rocm/bin"
 # In a container the tools cannot see other containers' processes: an empty list beside this much memory proves nothing.

@@ -8,6 +8,7 @@ from collections.abc import Mapping
 from orchestrator.runner.gpu.reading import GpuProcess, ProbeError, Reading
 from orchestrator.runner.gpu.tools import (
     any_active,
+    gist,
     number_of,
     run_tool,
     text_of,
@@ -63,7 +64,7 @@ def _nvidia_rows(tool: str, env: Mapping[str, str]) -> list[dict[str, str]]:
     cells = ([cell.strip() for cell in line.split(",")] for line in output.splitlines())
     rows = [dict(zip(fields, row, strict=True)) for row in cells if len(row) == len(fields)]
     if not rows:
-        raise ProbeError(f"listed no GPU: {_gist(output)}")
+        raise ProbeError(f"listed no GPU: {gist(output)}")
     return rows
 
 

@@ -60,7 +60,7 @@ def run_tool(command: list[str], env: Mapping[str, str]) -> str:
                 os.killpg(process.pid, signal.SIGKILL)
                 process.communicate(timeout=1)
     if process.returncode:
-        raise ProbeError(f"exited with {process.returncode}: {_gist(output + complaints)}")
+        raise ProbeError(f"exited with {process.returncode}: {gist(output + complaints)}")
     return output
 
 
@@ -70,10 +70,10 @@ def json_in(output: str) -> Any:
     try:
         return json.JSONDecoder().raw_decode(output, start.start() if start else 0)[0]
     except ValueError:
-        raise ProbeError(f"printed no JSON: {_gist(output)}") from None
+        raise ProbeError(f"printed no JSON: {gist(output)}") from None
 
 
-def _gist(output: str) -> str:
+def gist(output: str) -> str:
     return " ".join(output[-400:].split()) or "no output"
 
 
