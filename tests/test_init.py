@@ -12,6 +12,7 @@ from orchestrator.config.load import load
 from orchestrator.errors import UsageError
 from orchestrator.setup import detect
 from orchestrator.setup.init import write_start
+from orchestrator.setup.project_checks import check_files
 from tests.rigs.lab import git
 from tests.test_schema import ROOT, complaints
 
@@ -92,6 +93,22 @@ def test_origin_default_branch_and_an_existing_job(tmp_path):
     config = load(tmp_path / "ci/targets.yaml")
     assert (config.settings.repo, config.settings.base) == ("https://git.example.invalid/a/b.git", "release/#1")
     assert config.jobs["tests"].run == "./mine"
+
+
+def test_committing_the_files_of_init_changes_nothing_that_a_target_sees(tmp_path):
+    repository(tmp_path, {"Cargo.toml": "[package]\n"})
+    write_start(tmp_path / "my, ci/targets.yaml", atlas=False)
+    ignore = load(tmp_path / "my, ci/targets.yaml").settings.ignore
+    assert ignore[2:] == ["/my, ci/targets.yaml", "/my, ci/jobs/tests.yaml"]
+
+
+def test_the_commented_profile_loads_and_doctor_warns_of_a_fixed_port(tmp_path):
+    path = repository(tmp_path, {})
+    write_start(path, atlas=False)
+    path.write_text(re.sub(r"(?m)^# (?=profiles:|  )", "", path.read_text()))
+    assert [check.status for check in check_files(load(path))] == ["pass"]
+    path.write_text(path.read_text().replace('"$TRAIN_PORT"', "8080"))
+    assert [check.name for check in check_files(load(path)) if check.status == "warn"] == ["profile chat"]
 
 
 def test_outside_a_repository_it_says_what_to_set(tmp_path):

@@ -48,7 +48,10 @@ def _for_any_project(path: Path, checkout: detect.Checkout | None) -> Start:
     vendor, arch = detect.local_gpu()
     templates = environment(None)
     templates.filters["scalar"] = _scalar
+    writes_job = bool(system and system.tests) and not os.path.lexists(path.parent / _TESTS_JOB)
+    folder = path.parent.resolve().relative_to(root.resolve())
     facts = {
+        "own_files": [f"/{folder / name}" for name in (path.name, *[_TESTS_JOB] * writes_job)],
         "repo": (checkout and checkout.origin) or os.path.relpath(root, path.parent.resolve()),
         "base": checkout.branch if checkout else "main",
         "system": system,
@@ -57,11 +60,12 @@ def _for_any_project(path: Path, checkout: detect.Checkout | None) -> Start:
         "usual_arch": detect.USUAL_ARCH,
     }
     files = {path: templates.get_template("init.yaml.j2").render(facts)}
-    if system and system.tests and not os.path.lexists(path.parent / _TESTS_JOB):
+    if writes_job:
         files[path.parent / _TESTS_JOB] = templates.get_template("init-tests.yaml.j2").render(facts)
     to_do = {
         "Set `repo` and `base`: this folder is not in a git repository.": not checkout,
         "Set `build.run`: there is no CMakeLists.txt, Cargo.toml or Makefile.": not system,
+        "Check `build.run`: it is a guess, with none of your project's own options.": bool(system),
         "Set `host` and `arch`: no GPU was found on this machine.": not arch,
         "Add the other vendor's box: it is there as a comment.": True,
     }

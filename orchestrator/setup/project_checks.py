@@ -28,6 +28,10 @@ from orchestrator.verdict.cells import needs_reference
 def check_files(config: Config) -> Iterator[Check]:
     check = partial(tried, "configuration")
     yield Check("configuration", config.path.name, "pass", f"targets: {', '.join(config.settings.targets)}")
+    for name, profile in config.settings.profiles.items():
+        if "TRAIN_PORT" not in profile.serve:
+            fix = "a server on any other port is waited for in vain, so pass it on, such as with `--port $TRAIN_PORT`"
+            yield Check("configuration", f"profile {name}", "warn", f"`serve` does not name $TRAIN_PORT; {fix}")
     for path in sorted((config.folder / "templates").glob("*.j2")):
         yield check(f"templates/{path.name}", partial(_parse_template, path))
     for path in sorted((config.folder / "rules").glob("*.toml")):
