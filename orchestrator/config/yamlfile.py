@@ -72,6 +72,8 @@ class YamlFile:
             raise UsageError(f"{self.path}:{line}: not valid YAML: {error.problem}{begun}. {fix}") from None
         except YAMLError as error:
             raise self.error((), f"Not readable as text: {str(error).splitlines()[0]}. Save it as UTF-8.") from None
+        except (AssertionError, ValueError, OverflowError):  # how ruamel refuses these two
+            raise self.error((), "Not valid YAML. Correct its `%YAML` version or its `\\U` escape.") from None
         except RecursionError:
             raise self.error((), f"Nested deeper than {MAX_DEPTH} levels. Flatten it.") from None
         return node

@@ -46,7 +46,7 @@ def evaluate(condition: str, macros: Macros) -> Value:
     tokens = _TOKEN.findall(condition)[::-1]
     try:
         value = _expression(tokens, macros, 0, 0)
-    except (_Unreadable, IndexError):
+    except (_Unreadable, IndexError, RecursionError):
         return None
     return None if tokens else value
 
@@ -59,6 +59,8 @@ def _expression(tokens: list[str], macros: Macros, floor: int, depth: int) -> Va
         right = _expression(tokens, macros, precedence, depth)
         if left is not None and right is not None:
             left = apply(left, right)
+            if left and left.bit_length() > 64:
+                raise _Unreadable
         elif symbol == "||" and (left or right):
             left = 1
         else:

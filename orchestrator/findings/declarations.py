@@ -22,21 +22,21 @@ def declared_at_file_scope(code: str) -> set[str]:
     """Functions, variables, types and enumerators; not members, parameters or locals. A guess, not a parse."""
     names = set()
     blocks: list[str] = []  # "open" for namespaces and extern blocks, "enum" or "closed"
-    statement: list[str] = []
+    statement: set[str] = set()
     brackets = 0
     initialiser = False
     tokens = ["", *_TOKEN.findall(code), ""]
     for previous, token, following in zip(tokens, tokens[1:], tokens[2:], strict=False):
         block = blocks[-1] if blocks else "open"
         if token == "{":
-            is_open = "namespace" in statement or statement == ["extern"]
+            is_open = "namespace" in statement or statement == {"extern"}
             blocks.append(
                 "closed" if block != "open" else "open" if is_open else "enum" if "enum" in statement else "closed"
             )
         elif token == "}" and blocks:
             blocks.pop()
         if token in "{};":
-            statement, brackets, initialiser = [], 0, False
+            statement, brackets, initialiser = set(), 0, False
         elif block == "closed":
             continue
         elif token in ("(", "[") or (token == "<" and block == "open" and not initialiser):
@@ -52,5 +52,5 @@ def declared_at_file_scope(code: str) -> set[str]:
             ends_name = following in ("(", "=", ";", "[") or (previous in _TAGS and following in ("{", ":"))
             if token.isidentifier() and after_type and ends_name and "namespace" not in statement:
                 names.add(token)
-            statement.append(token)
+            statement.add(token)
     return {name for name in names - _NEVER_NAMES if not (name.startswith("__") and name.endswith("__"))}

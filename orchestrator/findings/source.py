@@ -15,9 +15,9 @@ _NOT_CODE = re.compile(
 )
 _DIRECTIVE = re.compile(r"^[ \t]*#[ \t]*(\w+)((?:[^\n\\]++|\\.)*+)", re.MULTILINE | re.DOTALL)
 _ASM = re.compile(r"asm(?:__)?\b(?:\s|\\|volatile|__volatile__|inline|goto)*\(([^:;()]*)")
-_STRING = re.compile(r'R"\w*\((.*?)\)\w*"|"((?:[^"\\\n]|\\.)*+)"', re.DOTALL)
+_STRING = re.compile(r'R"\w*\((.*?)(?:\)\w*"|\Z)|"((?:[^"\\\n]|\\.)*+)"?', re.DOTALL)
 _TYPE_BEFORE = re.compile(r"(?:\b(?!(?:return|else|do|case|throw|new|goto|sizeof)\b)[A-Za-z_]\w*[*&]*|\w>)\s+[*&]*\Z")
-_ENUM_BEFORE = re.compile(r"enum\b[^;{}()]*\{(?:[^{};]*,)?\s*\Z")
+_ENUM_BEFORE = re.compile(r"enum\b(?:(?!enum\b)[^;{}()])*+\{(?:[^{};]*,)?\s*\Z")
 _NO_TYPE_BEFORE = re.compile(r"#[ \t]*(?:define[ \t]+\w+[ \t]|\w[^\n]*\n)\s*\Z")
 
 

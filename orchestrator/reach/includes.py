@@ -22,7 +22,7 @@ C_SUFFIXES = (*UNIT_SUFFIXES, *HOST_UNIT_SUFFIXES, *HEADER_SUFFIXES)
 SCANNED_SUFFIXES = (*C_SUFFIXES, ".rs", ".py", ".pyx", ".go", ".S", ".s", ".ptx", ".in", ".j2", ".jinja", ".tmpl")
 
 _GAP = rb"(?:[ \t\f\v]|/\*(?s:.){0,2000}?\*/)*+"
-_OPERAND = rb'(?:\\?"(?P<quoted>[^"\n]+?)\\?"|<(?P<angled>[^>\n]+)>|(?P<computed>[A-Za-z_]\w*))'
+_OPERAND = rb'(?:\\?"(?P<quoted>[^"\n]+?)\\?"|<(?P<angled>[^<>\n]+)>|(?P<computed>[A-Za-z_]\w*))'
 _DIRECTIVE = re.compile(rb"#" + _GAP + rb"(?P<verb>include_next|include|import|embed)\b" + _GAP + _OPERAND)
 _PROBE = re.compile(rb"__has_(?P<verb>include_next|include|embed)\s*\(\s*" + _OPERAND)
 _ASSEMBLER = re.compile(rb'\.(?P<verb>incbin|include)[ \t]+\\?"(?P<quoted>[^"\n]+?)\\?"')

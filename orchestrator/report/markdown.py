@@ -8,14 +8,14 @@ from orchestrator.runner.secrets import redact
 
 _HOME = re.compile(r"/(?:home|Users)/[^/\s]+|(?<![\w.~/-])/root(?![\w-])")
 _ADDRESSES = (
-    r"\b[a-z][a-z+]{1,10}://\S*[^\s.,:;)'\"]|\bwww\.\S+",
-    r"(?<![\w.+-])[\w.+-]+@(?![0-9a-f]{4,40}\b)[\w-]+(?:(?:\.[\w-]+)+|(?=: ))",
+    r"[a-z][a-z+]{1,10}://\S*[^\s.,:;)'\"]|(?<![a-z0-9])www\.\S+|mailto:\S*",
+    r"(?<![\w.+-])[\w.+-]+@(?![0-9a-f]{4,40}(?![\w-]|\.\w))[\w-]+(?:(?:\.[\w-]+)+|(?=: ))",
     r"(?<![\w.-])(?:\d{1,3}\.){3}\d{1,3}(?![\w-]|\.\d)(?::\d+)?",
     r"(?<![\w:])(?:(?:[0-9a-f]{1,4}:){7}|[0-9a-f]{4}:(?:[0-9a-f]{1,4}:){0,5}:(?:[0-9a-f]{1,4}:){0,5})[0-9a-f]{1,4}\b",
     r"(?<![\w.-])[\w-]+(?:\.[\w-]+)+(?= port \d| closed by remote)",
 )
 _ADDRESS = re.compile("|".join(_ADDRESSES), re.IGNORECASE)
-_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u200b-\u200f\u2028-\u202e\u2060-\u2069\ufeff]")
 # An underscore inside a word is not emphasis, and metric names read better without backslashes.
 _MARKUP = re.compile(r"[\\`*\[\]<>|~&$]|(?<![^\W_])_|_(?![^\W_])|^#(?=[#\s]|$)|^[-+=](?=[-=\s]|$)")
 _LONGEST_INLINE = 1000
@@ -27,9 +27,11 @@ class Markdown(str):
 
 def scrub(value: object) -> str:
     cleaned = redact(uncoloured(str(value).encode(errors="replace")), os.environ).decode()
+    # Again, since taking out an unseen character can join a token's halves.
+    cleaned = redact(_CONTROL.sub("", cleaned).encode(), os.environ).decode()
     if len(home := os.path.expanduser("~")) > 1:
         cleaned = re.sub(rf"(?<![\w.-]){re.escape(home)}(?![\w.-])", "~", cleaned)
-    return _ADDRESS.sub("[address]", _HOME.sub("~", _CONTROL.sub("", cleaned)))
+    return _ADDRESS.sub("[address]", _HOME.sub("~", cleaned))
 
 
 def text(value: object) -> Markdown:
@@ -54,21 +56,21 @@ def code(value: object) -> Markdown:
 
 def prose(value: object) -> Markdown:
     """Text in which `backticks` mark code, as in train's own messages."""
-    parts = re.split(r"(?<!`)`([^`]+)`(?!`)", _one_line(value))
+    parts = re.split(r"(?<!`)`(?! `)([^`]+)`(?!`)", _one_line(value))
     return Markdown("".join(code(part) if index % 2 else _escape(part) for index, part in enumerate(parts)))
 
 
 def fence(value: object, lines: int = 12, wide: bool = False) -> Markdown:
     """For the start of a line, outside any list or table."""
     content = "\n".join(
-        line[: None if wide else 300] for line in scrub(str(value)[:20_000]).strip("\n").splitlines()[:lines]
+        line[: None if wide else 300] for line in scrub(value)[:20_000].strip("\n").splitlines()[:lines]
     )
     ticks = _longer_run_than(content, 3)
     return Markdown(f"{ticks}text\n{content}\n{ticks}")
 
 
 def _one_line(value: object) -> str:
-    line = " ".join(scrub("" if value is None else str(value)[: 4 * _LONGEST_INLINE]).split())
+    line = " ".join(scrub("" if value is None else value).split())
     return line if len(line) <= _LONGEST_INLINE else f"{line[:_LONGEST_INLINE]}…"
 
 

@@ -18,7 +18,7 @@ _DECISIVE = {
     "a process was killed, probably for lack of memory; use fewer parallel jobs": (
         rb"(?:^|\d +|: |\] )(?:Killed|Terminated)\b|signal:? (?:9|15)\b|\bSIGKILL\b|(?:Error|status:?|code[ =]) ?137\b"
     ),
-    "the box ran out of memory": rb"Cannot allocate memory|LLVM ERROR: out of memory|cc1\w*: out of memory",
+    "the box ran out of memory": rb"Cannot allocate memory|LLVM ERROR: out of memory|cc1\w{0,10}: out of memory",
     "the GPU has a hardware fault": rb"uncorrectable ECC|ECC_UNCORRECTABLE|fallen off the bus",
 }
 _NO_GPU = {
@@ -30,7 +30,7 @@ _NO_GPU = {
 _LIKELY = {
     _MISSING_TOOL: (
         rb"command not found|: not found$|^make\S*: \S+: No such file|^(?:/usr/bin/)?env: .*No such file"
-        rb"|(?i:(?:nvcc|hipcc|cargo|HIP headers)\S* (?:was |is )?(?:not found|missing))|linker `\S+` not found"
+        rb"|(?i:(?:nvcc|hipcc|cargo|HIP headers)\S{0,60} (?:was |is )?(?:not found|missing))|linker `\S+` not found"
         rb"|error while loading shared libraries|No CMAKE_\w+_COMPILER could be found|Failed to find nvcc"
     ),
     "the toolchain cannot build for this GPU; check the compiler that `setup` selects": (
@@ -56,11 +56,11 @@ class Clues:
         causes = _DECISIVE | _NO_GPU | ({} if decisive_only else _LIKELY)
         self._patterns = {cause: re.compile(pattern, re.MULTILINE) for cause, pattern in causes.items()}
         self._found: dict[str, str] = {}
-        self._compile_error = False
+        self.compile_error = False
 
     def feed(self, lines: bytes) -> None:
         lines = uncoloured(lines)
-        self._compile_error = self._compile_error or bool(_COMPILE_ERROR.search(lines))
+        self.compile_error = self.compile_error or bool(_COMPILE_ERROR.search(lines))
         for cause, pattern in self._patterns.items():
             if cause not in self._found and (found := pattern.search(lines)):
                 start = lines.rfind(b"\n", 0, found.start()) + 1
@@ -70,7 +70,7 @@ class Clues:
         if code in _ENDED_FROM_OUTSIDE:
             return Trouble(f"{what} was killed by {_ENDED_FROM_OUTSIDE[code]} from outside train", tail, retry=True)
         for cause in self._patterns:
-            if cause in self._found and (cause in _DECISIVE or not self._compile_error):
+            if cause in self._found and (cause in _DECISIVE or not self.compile_error):
                 return Trouble(f"{what} failed: {cause}", self._found[cause], retry=True)
         if code in _CANNOT_RUN:
             return Trouble(f"{what} failed: {_MISSING_TOOL}", tail, retry=True)

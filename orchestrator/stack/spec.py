@@ -51,7 +51,7 @@ def _part(word: str, may_be_pr: bool) -> Part:
         raise UsageError(f"The stack has an empty part. {_FORMS}")
     pinned = re.fullmatch(r"(.+)@([0-9a-fA-F]{4,40})", word)
     name, pin = (pinned[1], pinned[2].lower()) if pinned else (word, None)
-    if may_be_pr and re.fullmatch(r"#?0*[1-9][0-9]{0,9}", name):
+    if may_be_pr and re.fullmatch(r"#?0{0,9}[1-9][0-9]{0,9}", name):
         return Part(number=PrNumber(int(name.lstrip("#"))), pin=pin)
     if len(name) > 200 or _NOT_A_REF.search(name) or re.match(r"#|[0-9]+@|0+$", name):
         raise UsageError(f"{word[:80]!r} is not a PR number, branch, tag or commit. {_FORMS}")
