@@ -166,7 +166,7 @@ def atlas(data: bytes) -> None:
 
 
 @target(
-    '<testsuite>¦</testsuite>¦<testcase>¦</testcase>¦<testcase/>¦<failure/>¦<error/>¦<skipped/>¦<a>¦</a>¦<testsuite ¦>'
+    "<testsuite>¦</testsuite>¦<testcase>¦</testcase>¦<testcase/>¦<failure/>¦<error/>¦<skipped/>¦<a>¦</a>¦<testsuite ¦>"
     '¦"¦failures="1"¦errors="-1" ¦<testcase status="fail"/>¦<?xml version="1.0" encoding="¦"?>¦utf-16¦<!DOCTYPE a>¦&#0;'
 )
 def junit_xml(data: bytes) -> None:

@@ -83,8 +83,9 @@ def test_kept_output_survives_only_a_whole_build_by_the_same_compiler(bench):
         return (bench.checkout / "target/cache").exists()
 
     bench.build(**INCREMENTAL)
-    assert bench.build(**INCREMENTAL | {"run": "exit 1"}).outcome == "failed"
+    assert bench.build(**INCREMENTAL | {"run": "echo k.c:1:1: error: no; exit 1"}).outcome == "failed"
     assert was_kept()
+    assert not was_kept(run=f"test ! -e target/cache; {INCREMENTAL['run']}")
     assert bench.build(**INCREMENTAL | {"run": "echo torn >target/k.o; kill -9 $$"}).outcome == "trouble"
     assert not was_kept()
     assert app(bench) == "kernel one"

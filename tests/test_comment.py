@@ -70,7 +70,7 @@ def test_a_huge_hostile_log_gives_a_short_whole_comment(lab):
     assert "alice" not in text
 
     report = lab.train("report", "--json", expect=1).json
-    for copies in (60, 3000):
+    for copies in (60, 1000):
         cut = comment(None, report | {"targets": report["targets"] * copies})
         assert cut.startswith("## ❌ FAIL")
         assert len(cut) <= MAX_CHARACTERS

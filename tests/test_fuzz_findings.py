@@ -36,7 +36,7 @@ def test_yaml_that_trips_its_library_is_a_usage_error(tmp_path, text):
 
 @pytest.mark.parametrize("unseen", ["\x01", "\r", "\x85", "\u200b", "\u2060", "\ufeff"])
 def test_a_token_split_by_an_unseen_character_is_hidden(unseen, monkeypatch):
-    monkeypatch.setenv("FORGE_TOKEN", f"correct{unseen}horse")
+    monkeypatch.setattr(markdown, "own_secrets", lambda: {"FORGE_TOKEN": f"correct{unseen}horse"})
     assert markdown.scrub(f"{TOKEN[:9]}{unseen}{TOKEN[9:]} correct{unseen}horse") == "[redacted] [redacted]"
 
 

@@ -41,7 +41,7 @@ def test_a_parity_mismatch_names_the_case_and_both_targets(lab):
     for target in lab.config["targets"].values():
         target["gates"] = [{"job": "bits"}]
     lab.gate(GOOD)
-    assert "no other target gave values" in lab.gate(GOOD, "-t", "strix", expect=3).json["reason"]
+    assert "no other target gave" in lab.gate(GOOD, "-t", "strix", expect=3).json["reason"]
 
     lab.config["targets"]["strix"]["env"]["ZERO"] = "0x0000"
     assert "zero is 0x8000 on sparky, against 0x0000 on strix" in lab.gate(GOOD, expect=1).json["reason"]

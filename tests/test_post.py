@@ -84,6 +84,7 @@ def test_a_missing_token_is_refused_and_a_wrong_one_warned_of(github, monkeypatc
 
 def statuses_of(verdict, results, narrowed=(), heads_hold=True, tree="tree"):
     targets = [{"name": name, "required": name != "r9700", "status": s, "reason": s} for name, s in results.items()]
+    targets = [target | {"applies": target["status"] != "skipped"} for target in targets]
     stack = {"base_name": "main", "tree": tree, "prs": [{"number": n, "branch": None, "head": HEAD} for n in (1, 2)]}
     report = {"verdict": verdict, "reason": "why", "narrowed": narrowed, "heads_hold": heads_hold}
     return posts_for(None, report | {"stack": stack, "targets": targets}, with_comment=False)[0].statuses

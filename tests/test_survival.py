@@ -92,7 +92,7 @@ def test_an_interrupted_workload_restarts_whole_on_a_fresh_server(lab):
     lab.knobs(strix={"fault": "block", "at_iteration": 20, "until": str(lab.folder / "go")})
     waiting = lab.folder / "go.waiting"
     controller = lab.spawn("gate", GOOD, "--json")
-    wait_for(waiting.exists)
+    wait_for(lambda: waiting.exists() and waiting.read_text())
     kill(lab.ledger("serve-start")[0]["pid"])
     wait_for(lambda: len(waiting.read_text().split()) == 2)
     lab.knobs()

@@ -56,7 +56,8 @@ def test_inside_tolerance_but_under_the_floor_fails():
 
 
 def test_a_short_draw_is_never_a_reference():
-    assert not new_attempt(Result("gate", metrics=bfcl(99, 99, samples=70)), BFCL, series="s").whole
+    short = new_attempt(Result("gate", metrics=bfcl(99, 99, samples=70)), BFCL, series="s")
+    assert (short.is_reference_for(BFCL), short.scores) == (False, [])
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,6 @@
 """Arguments that several commands share."""
 
+import re
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -17,6 +18,12 @@ def _remember_config(context: typer.Context, path: Path | None) -> None:
         context.meta["config"] = path
 
 
+def _gate_number(text: str) -> int:
+    if not re.fullmatch(r"[0-9]{1,15}", text := text.removeprefix("gate:")):
+        raise typer.BadParameter("ID is a gate's number, such as 7. `train status` lists the recent ones.")
+    return int(text)
+
+
 ConfigFile = Annotated[
     Path | None,
     typer.Option(
@@ -24,7 +31,7 @@ ConfigFile = Annotated[
     ),
 ]
 Stack = Annotated[str, typer.Argument(metavar="STACK", help="A base and PRs or branches, such as main+197+204.")]
-GateId = Annotated[int | None, typer.Argument(metavar="[ID]", min=0, max=2**62, help="Default: the latest gate.")]
+GateId = Annotated[int | None, typer.Argument(metavar="[ID]", parser=_gate_number, help="Default: the latest gate.")]
 Targets = Annotated[
     list[str] | None, typer.Option("-t", "--target", metavar="NAME", help="Only this target; repeatable.")
 ]

@@ -68,8 +68,11 @@ def show_status(workspace: Workspace, gate_id: int, as_json: bool) -> int:
     """Returns the verdict's exit code."""
     with workspace.db.read() as session:
         report = document(session, queries.gate_by_id(session, gate_id))
+        others = {gate.id: gate for gate in (*queries.recent_gates(session), *queries.open_gates(session))}
         report["others"] = [
-            {"id": gate.id, "spec": gate.spec} for gate in queries.open_gates(session) if gate.id != gate_id
+            {"id": number, "spec": gate.spec, "state": gate.verdict if gate.finished else "running"}
+            for number, gate in sorted(others.items(), reverse=True)
+            if number != gate_id
         ]
     show(report, as_json, lambda: render_markdown(workspace.folder, "status.md.j2", **report))
     return EXIT_CODES[report["verdict"]]

@@ -1,7 +1,9 @@
 """Load `targets.yaml` with the jobs that it names, and check that the parts fit."""
 
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass
+from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +13,7 @@ from orchestrator.config.yamlfile import Place, YamlFile, nearest
 from orchestrator.resources import SHIPPED
 
 MAX_JOB_FILES_BYTES = 16_000_000
+_BFCL_METRICS = ("overall_accuracy", "normalized_single_turn_score", "samples")
 # Each of these gives an Atlas build that is green without being the real one.
 _ATLAS_SHORTCUTS = ("ATLAS_SKIP_BUILD", "SKIP_ATLAS_BUILD", "ATLAS_KERNEL_NO_STRICT", "ATLAS_EXTRA_NVCC_FLAGS")
 
@@ -74,6 +77,7 @@ def _checked(config: Config, file: YamlFile, name: str, target: Target) -> Targe
             raise file.error((*place, "profile"), f"No such profile. {nearest(gate.profile, config.settings.profiles)}")
         if not gate.profile and isinstance(job, AtlasJob | BfclJob):
             raise file.error(place, f"{gate.job} needs a server. Add `profile: NAME`.")
+        _check_metrics(job, gate.expect, file, (*place, "expect"))
         if (gate.job, gate.profile) in seen:
             raise file.error(place, "This job and profile are listed twice. Keep one.")
         seen.add((gate.job, gate.profile))
@@ -95,17 +99,30 @@ def _load_job(config: Config, name: str, referrer: YamlFile, place: Place) -> Jo
         return config.jobs[name]
     available = {path.stem: path for root in (SHIPPED, config.folder) for path in (root / "jobs").glob("*.yaml")}
     if name not in available:
-        raise referrer.error(place, f"There is no jobs/{name}.yaml. {nearest(name, available)}")
+        raise referrer.error(
+            place, f"There is no such job; a job NAME is a file jobs/NAME.yaml. {nearest(name, available)}"
+        )
     file = YamlFile(available[name])
     kind = str(file.data.get("kind") or "").lower()
     if kind not in KINDS:
         raise file.error(("kind",), f"A job needs a known `kind`. {nearest(kind, KINDS)}")
     job: Job = file.parse(KINDS[kind])
+    _check_metrics(job, job.expect, file, ("expect",))
     config.jobs[name] = job
     config.job_files[name] = _read_files(file, job.files) if isinstance(job, CommandJob | ParityJob) else {}
     if job.fast:
         _load_job(config, job.fast, file, ("fast",))
     return job
+
+
+def _check_metrics(job: Job, expect: Mapping[str, object], file: YamlFile, place: Place) -> None:
+    """A misspelt metric would fail the gate as missing, hours later."""
+    for metric in expect:
+        unknown = isinstance(job, BfclJob) and metric not in _BFCL_METRICS
+        known = {*_BFCL_METRICS} if isinstance(job, BfclJob) else {*job.expect}
+        misspelt = isinstance(job, AtlasJob) and metric not in known and get_close_matches(metric, known, cutoff=0.85)
+        if unknown or misspelt:
+            raise file.error((*place, metric), f"This job gives no such metric. {nearest(metric, known)}")
 
 
 def _read_files(file: YamlFile, names: list[str]) -> dict[str, bytes]:

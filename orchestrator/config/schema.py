@@ -9,6 +9,7 @@ from orchestrator.config.values import (
     Bytes,
     Command,
     Env,
+    Folder,
     Host,
     Limits,
     Lowercase,
@@ -19,6 +20,7 @@ from orchestrator.config.values import (
     Seconds,
     Section,
     Text,
+    UrlPath,
 )
 
 LOCAL = "local"
@@ -75,8 +77,8 @@ class Target(Section):
     env: Env = Field({}, description="Literal values; null unsets.")
     setup: Command | None = Field(None, description="Shell, run before each command.")
     identify: Command | None = Field(None, description="Its output is part of a result's conditions.")
-    sources: Many[RepoPath] = Field([], description="This target's kernel tree.")
-    compat: Many[RepoPath] = Field([], description="Folders of the project's own HIP compatibility headers.")
+    sources: Many[Folder] = Field([], description="This target's kernel tree.")
+    compat: Many[Folder] = Field([], description="Folders of the project's own HIP compatibility headers.")
     needs: Needs = Field(default_factory=Needs)
     gpu: Gpu = Field(default_factory=Gpu)
     wrap: Command | None = Field(None, description="A queue's command; the runner is appended as its arguments.")
@@ -113,7 +115,7 @@ class Profile(Section):
     model: Command = Field(description="Given to commands as $TRAIN_MODEL.")
     serve: Command = Field(description="Shell that serves on 127.0.0.1:$TRAIN_PORT, in the foreground.")
     env: Env = {}
-    ready: Annotated[str, Field(pattern=r"^/\S*$")] = "/v1/models"
+    ready: UrlPath = "/v1/models"
     identify: Command | None = Field(None, description="Prints, say, the checkpoint's revision.")
     stop: Command | None = Field(None, description="Stops a server that is not train's child, such as a container.")
     min_kv_tokens: NonNegativeInt = Field(0, description="Refuse a server that logs fewer `max KV tokens`.")

@@ -59,6 +59,21 @@ def _without_secrets(env: dict[str, str | None]) -> dict[str, str | None]:
     return env
 
 
+def _literal(env: dict[str, str | None]) -> dict[str, str | None]:
+    for name, value in env.items():
+        if re.search(rf"\$\{{?{name}\b", value or ""):
+            raise ValueError(
+                f"Values here are literal, so ${name} is not expanded. Write `export {name}=...` in `setup`."
+            )
+    return env
+
+
+def _not_a_glob(path: str) -> str:
+    if "*" in path:
+        raise ValueError(f"`{path}` is a pattern. Name the folder itself.")
+    return path
+
+
 def _pattern(text: str) -> str:
     try:
         re.compile(text.encode())
@@ -84,9 +99,11 @@ Text = Annotated[str, _matching(r"[^\x00]*", "It holds a NUL character.")]
 Scalar = Annotated[Text, WithJsonSchema({"type": ["string", "number", "boolean"]})]
 Command = Annotated[Scalar, Field(min_length=1)]
 RepoPath = Annotated[Text, AfterValidator(_inside_repository)]
+Folder = Annotated[RepoPath, AfterValidator(_not_a_glob)]
+UrlPath = Annotated[str, _matching(r"/\S*", "Give a path, such as /health.")]
 Pattern = Annotated[str, AfterValidator(_pattern)]
 Variable = Annotated[str, _matching(r"[A-Za-z_][A-Za-z0-9_]*", "A variable's name holds letters, digits and `_`.")]
-Env = Annotated[dict[Variable, Scalar | None], AfterValidator(_without_secrets)]
+Env = Annotated[dict[Variable, Scalar | None], AfterValidator(_without_secrets), AfterValidator(_literal)]
 Seconds = Annotated[
     float,
     BeforeValidator(_with_unit({"s": 1, "m": 60, "min": 60, "h": 3600, "d": 86400}, "90s, 20m or 6h")),

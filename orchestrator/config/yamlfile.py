@@ -21,6 +21,12 @@ MAX_BYTES = 1_000_000
 MAX_VALUES = 100_000
 MAX_DEPTH = 32
 
+_SYNTAX_FIXES = {
+    "'\\t'": "YAML has no tabs: use spaces.",
+    "alias": "Quote text that starts with `*`.",
+    "": "Check the indentation, and quote text that holds `: `.",
+}
+
 Place = tuple[str | int, ...]
 Model = TypeVar("Model", bound=BaseModel)
 
@@ -61,12 +67,14 @@ class YamlFile:
                 raw = file.read(MAX_BYTES + 1)
             if len(raw) > MAX_BYTES:
                 raise self.error((), "The file is over the limit of 1 MB. Move long commands into scripts.")
+            if (found := raw.find("\N{NO-BREAK SPACE}".encode())) >= 0 and b"\0" not in raw:
+                line = raw.count(b"\n", 0, found) + 1
+                raise UsageError(f"{self.path}:{line}: a no-break space, as pasted from a page. Retype it as a space.")
             node: Node | None = YAML(typ="safe", pure=True).compose(raw)
         except OSError as error:
             raise UsageError(f"Cannot read {self.path}: {error.strerror}. Check the path.") from None
         except MarkedYAMLError as error:
-            tab = "'\\t'" in str(error.problem)
-            fix = "YAML has no tabs: use spaces." if tab else "Check the indentation, and quote text that holds `: `."
+            fix = next(fix for sign, fix in _SYNTAX_FIXES.items() if sign in str(error.problem))
             begun = f" ({error.context} from line {error.context_mark.line + 1})" if error.context_mark else ""
             line = error.problem_mark.line + 1
             raise UsageError(f"{self.path}:{line}: not valid YAML: {error.problem}{begun}. {fix}") from None
@@ -127,7 +135,12 @@ class YamlFile:
             return self.error(place, f"{problem['ctx']['error']}")
         if problem["input"] is None:
             return self.error(place, "This has no value. Give it one, or remove the line.")
-        if problem["type"] in ("model_type", "dict_type"):
+        if problem["type"] == "model_type":
+            first_key = _keys_at(model, place)[0]
+            return self.error(place, f"Expected `key: value` lines here, such as `{first_key}: ...`.")
+        if problem["type"] == "string_type":
+            return self.error(place, "Expected text. For several commands, write `|` and then one on each line.")
+        if problem["type"] == "dict_type":
             return self.error(place, "Expected `key: value` lines, indented under this key.")
         found = f", not `{problem['input'][:60]}`" if isinstance(problem["input"], str) else ""
         return self.error(place, f"{problem['msg'].replace('Input should be', 'Must be').split(', unable')[0]}{found}.")

@@ -72,7 +72,9 @@ def tell(given: Path | None) -> None:
     _say("That is the whole story. Every score in it came from the stand-in. Things to try:", bold=True)
     width = max(map(len, _TO_TRY))
     lines = [f"{command:{width}}  # {why}" for command, why in _TO_TRY.items()]
-    print("", f"cd {shlex.quote(str(folder))}", *lines, sep="\n    ")
+    scripts = Path(sys.executable).parent
+    on_path = [] if shutil.which("train") else [f'export PATH={shlex.quote(str(scripts))}:"$PATH"']
+    print("", *on_path, f"cd {shlex.quote(str(folder))}", *lines, sep="\n    ")
     _say("Nothing was written outside that folder. `train init` starts a configuration for your own project.")
 
 

@@ -6,6 +6,7 @@ from typing import Any, ClassVar, Literal
 from sqlalchemy import JSON, ForeignKey, Index, String, UniqueConstraint, text
 from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column, relationship
 
+from orchestrator.runner import limits
 from orchestrator.runner.result import Result
 from orchestrator.stack.model import Stack
 
@@ -116,7 +117,7 @@ class Attempt(Base):
     kernel_free_key: Mapped[str] = mapped_column(index=True)
     outcome: Mapped[str]
     whole: Mapped[bool]
-    """Valid, and measured to the end: only such a result can be a reference."""
+    """Measured to the end, with no fault."""
     stopped_against: Mapped[int | None] = mapped_column(ForeignKey("attempts.id"))
     """For a workload that stopped early: the reference that made that sound."""
     result_json: Mapped[Json]
@@ -126,9 +127,17 @@ class Attempt(Base):
     run: Mapped[Run | None] = relationship()
     scores: Mapped[list["Score"]] = relationship()
 
+    @property
+    def order(self) -> tuple[int, int]:
+        """By when it was asked for; a detached run may be collected long after a later one."""
+        return self.run_id or 0, self.id
+
     @cached_property
     def result(self) -> Result:
         return Result(**self.result_json)
+
+    def is_reference_for(self, expect: limits.Expect) -> bool:
+        return self.whole and limits.counts_are_exact(self.result.metrics, expect)
 
 
 class Score(Base):
@@ -192,9 +201,16 @@ class Cell(Base):
     reference_cell: Mapped["Cell | None"] = relationship(remote_side=id, post_update=True)
 
     @property
+    def label(self) -> str:
+        """Its job, with its profile where the target runs that job on several."""
+        cells = self.gate.cells if self.gate else []
+        profiles = {cell.profile for cell in cells if (cell.target, cell.job) == (self.target, self.job)}
+        return f"{self.job} ({self.profile})" if len(profiles) > 1 else str(self.job)
+
+    @property
     def reference(self) -> Attempt | None:
         attempt = self.reference_cell.attempt if self.reference_cell else self.stored_reference
-        return attempt if attempt and attempt.whole else None
+        return attempt if attempt and attempt.is_reference_for(self.rules["expect"]) else None
 
 
 class Approval(Base):

@@ -18,11 +18,13 @@ _RECENT = 200
 
 
 def new_attempt(result: Result, expect: limits.Expect | None = None, **facts: Any) -> Attempt:
-    exact = limits.counts_are_exact(result.metrics, expect or {})
-    whole = result.outcome == "measured" and not result.stopped and exact
+    whole = result.outcome == "measured" and not result.stopped
+    counts_for_drift = whole and limits.counts_are_exact(result.metrics, expect or {})
     small = {name: value for name, value in asdict(result).items() if name not in ("samples", "record")}
     scores = [
-        Score(metric=name, series=facts["series"], value=value) for name, value in result.metrics.items() if whole
+        Score(metric=name, series=facts["series"], value=value)
+        for name, value in result.metrics.items()
+        if counts_for_drift
     ]
     large = {"samples": result.samples, "record": result.record}
     return Attempt(
@@ -42,6 +44,10 @@ def gate_by_id(session: Session, gate_id: int | None) -> Gate:
 
 def open_gates(session: Session) -> Sequence[Gate]:
     return session.scalars(select(Gate).where(Gate.finished.is_(None)).order_by(Gate.id)).all()
+
+
+def recent_gates(session: Session) -> Sequence[Gate]:
+    return session.scalars(select(Gate).order_by(Gate.id.desc()).limit(6)).all()
 
 
 def latest_gate(session: Session, identity: str) -> Gate | None:
@@ -65,14 +71,16 @@ def reusable(session: Session, source_key: str, kernel_free_key: str) -> list[tu
             # A later attempt at the same objects also answers the sources that were linked to an earlier one.
             linked = {key for key, earlier in found if earlier.result.objects_key == objects_key}
             found += [(key, attempt) for key in linked | {objects_key}]
-    return sorted(found, key=lambda pair: pair[1].id)
+    return sorted(found, key=lambda pair: pair[1].order)
 
 
 def whole_result(session: Session, source_key: str) -> Attempt | None:
     query = (
         select(Attempt).join(Cell, Cell.attempt_id == Attempt.id).where(Cell.source_key == source_key, Attempt.whole)
     )
-    return session.scalar(query.order_by(Attempt.imported.is_not(None), Attempt.id.desc()).limit(1))
+    return session.scalar(
+        query.order_by(Attempt.imported.is_not(None), Attempt.run_id.desc(), Attempt.id.desc()).limit(1)
+    )
 
 
 def judged_cells(session: Session, source_key: str) -> Sequence[Cell]:
@@ -97,18 +105,21 @@ def newest_import(session: Session, series: str) -> Attempt | None:
     return session.scalar(query.where(Attempt.whole).order_by(Attempt.created.desc(), Attempt.id.desc()).limit(1))
 
 
-def newest_unlike(session: Session, target: str, job: str | None, series: str) -> Attempt | None:
-    """The job's latest whole result, if it was measured under other conditions."""
+def newest_unlike(session: Session, target: str, job: str | None, series: str, leave_out: set[str]) -> Attempt | None:
+    """The job's latest whole result outside the profiles in `leave_out`, if it was measured under other conditions."""
     query = select(Attempt).where(Attempt.target == target, Attempt.job == job, Attempt.whole)
+    query = query.where(Attempt.profile.not_in(leave_out)) if leave_out else query
     newest = session.scalar(query.order_by(Attempt.id.desc()).limit(1))
     return newest if newest and newest.series != series else None
 
 
-def attempts_at(session: Session, source_keys: set[str]) -> Sequence[Attempt]:
-    query = select(Attempt).where(Attempt.source_key.in_(source_keys), Attempt.imported.is_(None))
-    return session.scalars(query.options(joinedload(Attempt.run)).order_by(Attempt.id.desc()).limit(_RECENT)).all()[
-        ::-1
-    ]
+def attempts_at(session: Session, source_key: str, gate_id: int) -> list[Attempt]:
+    """Every attempt that was made or reused for this key, up to that gate, oldest first."""
+    made = select(Attempt.id).where(Attempt.source_key == source_key)
+    reused = select(Cell.attempt_id).where(Cell.source_key == source_key, Cell.gate_id <= gate_id)
+    query = select(Attempt).where(Attempt.id.in_(made.union(reused))).options(joinedload(Attempt.run))
+    attempts = session.scalars(query.order_by(Attempt.id.desc()).limit(_RECENT))
+    return sorted((each for each in attempts if each.run and each.run.gate_id <= gate_id), key=lambda each: each.order)
 
 
 def usual_seconds(session: Session, series: str) -> float | None:

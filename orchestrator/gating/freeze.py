@@ -67,7 +67,10 @@ def frozen_step(config: Config, name: str, task: Task, host: str, fast: bool) ->
         name=name,
         source_key=task.source_key,
         kernel_free_key=task.kernel_free_key,
-        known={key: {"attempt": attempt.id, "fails": task.fails(attempt)} for key, attempt in task.known.items()},
+        known={
+            key: {"attempt": attempt.id, "order": attempt.order, "fails": task.fails(attempt)}
+            for key, attempt in task.known.items()
+        },
         files={file: base64.b64encode(content).decode() for file, content in files.items()},
         expect=subject.expect,
         reference_metrics=limits.comparable(metrics, subject.expect, bool(reference and reference.host == host)),

@@ -18,7 +18,7 @@ _TIMEOUT = 120
 def check_heads(workspace: Workspace, settings: Settings, gate: Gate) -> dict[str, Any]:
     """`stale` or `unknown` keeps a gate from passing; `notes` do not. A head pinned with @ is not checked."""
     stack = gate.stack
-    followed = [pr for pr in stack.prs if not pr.pinned]
+    followed = [pr for pr in stack.prs if not pr.pinned and not pr.is_a_commit]
     try:
         mirror = Mirror(workspace.state, settings.repo)
         base, *tips = mirror.tips([Part(name=stack.base_name), *(pr.part(pinned=False) for pr in followed)], _TIMEOUT)

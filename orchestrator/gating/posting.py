@@ -123,7 +123,7 @@ def _status(report: Json, target: Json, context: str, covers: str) -> Status:
         return Status(context, "failure", f"{covers}: {report['reason']}")
     outcome = target["reason"] if target["required"] else f"(optional) {target['reason']}"
     if verdict == "pass":
-        state = "success" if status == "skipped" else _STATES.get(status, "error")
+        state = "success" if not target["applies"] else _STATES.get(status, "error")
         return Status(context, state, f"{covers}: {'skipped: ' * (status == 'skipped')}{outcome}")
     if status != "pass":
         return Status(context, _STATES.get(status, "error"), f"{covers}: {outcome}")

@@ -5,6 +5,7 @@ from functools import cached_property
 
 from orchestrator.config.load import Config
 from orchestrator.errors import UsageError
+from orchestrator.gating.tasks import rules_of
 from orchestrator.gating.workspace import Workspace
 from orchestrator.plan.options import Options
 from orchestrator.plan.planner import Planner, TargetPlan, chosen_targets
@@ -59,7 +60,7 @@ class Question:
         """Equal for two questions that one gate answers."""
         planner, stack = self.project.planner, self.stack
         steps = [
-            (plan.name, plan.required, plan.target.host, planner.source_key(subject, stack.tree), subject.expect)
+            (plan.name, plan.required, plan.target.host, planner.source_key(subject, stack.tree), rules_of(subject))
             for plan in self.targets
             for subject in (plan.build, *plan.gates)
         ]

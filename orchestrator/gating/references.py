@@ -43,28 +43,39 @@ class References:
             stored = None if self._rerun and not decides_itself else self._result_of(subject, self._against.tree)
             measure = None if stored or decides_itself else self._against
             return Choice(stored, measure, {"spec": self._against.spec, "how": "as asked"} if stored or measure else {})
-        for way in (self._as_before if self._is_base else self._base, self._ancestor, self._imported):
-            if choice := way(subject):
+        for way in (self._as_before, self._base, self._ancestor, self._imported):
+            if (choice := way(subject)) and choice.stored and choice.stored.is_reference_for(subject.expect):
                 return choice
         if limits.relative_metrics(subject.expect) and not limits.has_floor(subject.expect) and not self._is_base:
             return Choice(measure=self._base_stack, facts={"spec": self._stack.base_name, "how": "the base"})
-        unlike = queries.newest_unlike(self._session, subject.target, subject.job_name, subject.series)
+        gates = self._planner.config.settings.targets[subject.target].gates
+        beside = {gate.profile for gate in gates if gate.profile and gate.profile != subject.profile_name}
+        unlike = queries.newest_unlike(self._session, subject.target, subject.job_name, subject.series, beside)
         if not unlike:
             return Choice()
         named = differences(subject.conditions, unlike.conditions) or [f"its profile was {unlike.profile}"]
         return Choice(facts={"withheld": f"{unlike.spec} is not like for like: {'; '.join(named[:4])}"})
 
     def _result_of(self, subject: Subject, tree: TreeId) -> Attempt | None:
-        return queries.whole_result(self._session, self._planner.source_key(subject, tree))
+        stored = queries.whole_result(self._session, self._planner.source_key(subject, tree))
+        return stored if stored and stored.is_reference_for(subject.expect) else None
 
     def _base(self, subject: Subject) -> Choice | None:
-        stored = self._result_of(subject, self._stack.base_tree)
+        stored = None if self._is_base else self._result_of(subject, self._stack.base_tree)
         return Choice(stored, facts={"spec": self._stack.base_name, "how": "the base"}) if stored else None
 
     def _as_before(self, subject: Subject) -> Choice | None:
-        """A base cannot be its own reference. Content that was judged before it landed keeps the reference it had."""
-        for cell in queries.judged_cells(self._session, self._planner.source_key(subject, self._stack.tree)):
-            if cell.reference and cell.reference is not cell.attempt:
+        """Where the target sees just the base, the base's newest result may be this very one, which proves nothing.
+
+        Content that was judged before it landed, and a stack that was judged before, keep the reference they had.
+        """
+        key = self._planner.source_key(subject, self._stack.tree)
+        if key != self._planner.source_key(subject, self._stack.base_tree):
+            return None
+        for cell in queries.judged_cells(self._session, key):
+            if not cell.reference or cell.reference is cell.attempt:
+                continue
+            if cell.reference.source_key != key if self._is_base else cell.tree == self._stack.tree:
                 return Choice(cell.reference, facts={"spec": cell.reference.spec, "how": f"as in gate {cell.gate_id}"})
         return None
 

@@ -6,6 +6,7 @@ from typing import Any
 
 from sqlalchemy.orm import Session
 
+from orchestrator.config.schema import Target
 from orchestrator.evidence import queries
 from orchestrator.evidence.models import Cell, Gate, Role, Run
 from orchestrator.gating.freeze import frozen_plan, frozen_step, new_run_id, sources_for
@@ -62,6 +63,11 @@ def cell_for(subject: Subject, stack: Stack, source_key: str, role: Role, **fact
     )
 
 
+def _is_queued(target: Target) -> bool:
+    """In a queue, a run that waited for another would hold the very place that the other needs."""
+    return bool(target.wrap) or target.launcher != "direct"
+
+
 @dataclass
 class _Draft:
     """Built while only reading, since planning can be slow and the database is shared."""
@@ -95,6 +101,7 @@ class _Draft:
                     self.gate.cells.append(cell_for(subject, stack, "", "candidate", step="", skipped=reason))
             else:
                 self._add_target(plan)
+        self._introduce_neighbours()
         project.mirror.keep([stack.commit, *self._sources], "gated")
 
     def add_to(self, session: Session) -> None:
@@ -102,6 +109,14 @@ class _Draft:
         session.flush()
         for run in self.gate.runs:
             run.folder = f"runs/{self.gate.id}/{run.folder}"
+
+    def _introduce_neighbours(self) -> None:
+        targets = self.question.project.config.settings.targets
+        runs = [run for run in self.gate.runs if run.role == "candidate" and not _is_queued(targets[run.target])]
+        for run in runs:
+            box = (run.host, targets[run.target].lock)
+            others = [other for other in runs if other is not run and (other.host, targets[other.target].lock) == box]
+            run.plan = (run.plan or {}) | {"neighbours": [f"{other.workdir}/runs/{other.uid}" for other in others]}
 
     def _described(self, plan: TargetPlan) -> dict[str, Any]:
         findings = (
@@ -159,8 +174,6 @@ class _Draft:
         }
         build, *steps = (frozen_step(config, name, task, host, options.fast) for name, task in tasks.items())
         role: Role = "reference" if serves else "candidate"
-        # In a queue, waiting for another run would hold the very place that it needs.
-        waits = serves and not target.wrap and target.launcher == "direct"
         run = Run(
             uid=new_run_id(),
             target=plan.name,
@@ -182,7 +195,7 @@ class _Draft:
                 else {},
                 retries=config.settings.retries,
                 keep_going=options.keep_going or bool(serves),
-                after=serves.uid if serves and waits else None,
+                after=serves.uid if serves and not _is_queued(target) else None,
                 controller=self._controller,
                 rerun=options.rerun,
                 collected=[done.uid for done in queries.recent_runs(self.session, host, target.workdir, "done")],

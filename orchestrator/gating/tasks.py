@@ -81,7 +81,7 @@ def task_of(
         kernel_free_key,
         reference,
         known,
-        max(by_sources, key=lambda attempt: attempt.id, default=None),
+        max(by_sources, key=lambda attempt: attempt.order, default=None),
         usual or (subject.job and subject.job.typical) or guess,
         usual is not None,
         queries.chance_of_failure(session, subject.series) if subject.job else 0,
@@ -98,4 +98,5 @@ def _answers(attempt: Attempt, subject: Subject, options: Options, reference: Ch
     if result.stopped:
         same_reference = bool(reference.stored and reference.stored.id == attempt.stopped_against)
         return same_reference and (result.stopped == "regression" or options.fast)
-    return not (result.throttled and limits.speed_metrics(subject.expect))
+    suspect = result.throttled and limits.speed_metrics(subject.expect)
+    return not suspect or judge(attempt, rules_of(subject), reference.stored).status == "fail"

@@ -104,14 +104,25 @@ class Planner:
 
     def _target(self, name: str, stack: Stack, options: Options, all_required: bool) -> TargetPlan:
         target = self._with_binaries(self.config.settings.targets[name])
-        gates = [] if options.build_only else [self._faster(gate) if options.fast else gate for gate in target.gates]
-        subjects = {(gate.job, gate.profile): subject_of(self.config, name, gate) for gate in gates}
-        build = Subject(name, conditions.of_target(target), [target.build.model_dump(include={"artifacts", "keep"})])
+        gates = [] if options.build_only else self._faster(target.gates) if options.fast else target.gates
+        subjects = [subject_of(self.config, name, gate) for gate in gates]
+        build = Subject(
+            name, conditions.of_target(target), [target.build.model_dump(include={"artifacts", "objects", "keep"})]
+        )
         missing = self.survey.view(stack.tree, name).missing_sources
-        return TargetPlan(name, target, target.required or all_required, missing, build, list(subjects.values()))
+        return TargetPlan(name, target, target.required or all_required, missing, build, subjects)
 
-    def _faster(self, gate: GateSettings) -> GateSettings:
-        return gate.model_copy(update={"job": self.config.jobs[gate.job].fast or gate.job})
+    def _faster(self, gates: list[GateSettings]) -> list[GateSettings]:
+        """Where the fast job is listed too, it runs once, under the limits of both entries; its own win."""
+        merged: dict[tuple[str, str | None], dict[str, dict[str, Any]]] = {}
+        for gate in sorted(gates, key=lambda gate: not self.config.jobs[gate.job].fast):
+            expect = merged.setdefault((self.config.jobs[gate.job].fast or gate.job, gate.profile), {})
+            for metric, limits in gate.expect.items():
+                expect[metric] = expect.get(metric, {}) | limits.model_dump(exclude_unset=True)
+        return [
+            GateSettings.model_validate({"job": job, "profile": profile, "expect": expect})
+            for (job, profile), expect in merged.items()
+        ]
 
     def _with_binaries(self, target: Target) -> Target:
         """A binary that a job runs is an artifact, declared or not: it must come from this build."""

@@ -16,6 +16,7 @@ from orchestrator.verdict.cells import Judgement, flips_between, judge
 from orchestrator.verdict.gate import decide
 
 Json = dict[str, Any]
+History = dict[str, list[Attempt]]
 
 _WORST_FIRST = ("fail", "incomplete", "skipped", "pass")
 _WHY_REUSE_IS_SOUND = {
@@ -39,8 +40,7 @@ def stack_document(stack: Stack) -> Json:
 def document(session: Session, gate: Gate) -> Json:
     verdict = decide(gate)
     cells = [cell for cell in gate.cells if cell.role == "candidate"]
-    history = queries.attempts_at(session, {cell.source_key for cell in cells if cell.source_key})
-    history = [attempt for attempt in history if attempt.run and attempt.run.gate_id <= gate.id]
+    history = {key: queries.attempts_at(session, key, gate.id) for key in {cell.source_key for cell in cells} if key}
     heads = gate.heads or {}
     return {
         "id": gate.id,
@@ -70,11 +70,12 @@ def _findings(gate: Gate) -> list[Json]:
     for target in gate.targets:
         for finding in target["findings"]:
             place = (finding["rule"], finding["file"], finding["line"])
-            merged.setdefault(place, finding | {"targets": []})["targets"].append(target["name"])
+            seen_by = merged.setdefault(place, finding | {"targets": []})["targets"]
+            seen_by += [target["name"]] * (target["name"] not in seen_by)
     return list(merged.values())
 
 
-def _target(gate: Gate, target: Json, cells: list[Cell], judged: dict[int, Judgement], history: list[Attempt]) -> Json:
+def _target(gate: Gate, target: Json, cells: list[Cell], judged: dict[int, Judgement], history: History) -> Json:
     def worst(among: list[Cell]) -> Cell:
         return min(among, key=lambda cell: (_WORST_FIRST.index(judged[cell.id].status), bool(cell.job)))
 
@@ -86,13 +87,14 @@ def _target(gate: Gate, target: Json, cells: list[Cell], judged: dict[int, Judge
     if status == "pass":
         reason = "builds, and passes its gates" if gates else "builds"
     elif overall.job or status == "fail":
-        reason = f"{overall.job}: {reason}" if overall.job else "does not build"
+        reason = f"{overall.label}: {reason}" if overall.job else "does not build"
     runs = [run for run in gate.runs if run.target == target["name"]]
     return {
         **{name: target[name] for name in ("name", "required", "vendor", "arch", "findings")},
         "host": ", ".join(dict.fromkeys(run.host for run in runs) or target["host"]),
         "status": status,
         "reason": reason,
+        "applies": bool(runs),
         "hardware": next((cell.hardware for cell in cells if cell.hardware), None),
         "progress": [_progress(run) for run in runs if run.state != "done"],
         "build": _step(build, judged[build.id], history) | {"diagnostics": build.diagnostics},
@@ -105,10 +107,10 @@ def _progress(run: Run) -> Json:
     return {"host": run.host, "role": run.role, **progress, "text": figures.progress(progress)}
 
 
-def _step(cell: Cell, judged: Judgement, history: list[Attempt]) -> Json:
+def _step(cell: Cell, judged: Judgement, history: History) -> Json:
     attempt = None if cell.skipped else cell.attempt
     result = attempt.result if attempt else None
-    others = [other for other in history if other.source_key == cell.source_key and other is not attempt]
+    others = [other for other in history.get(cell.source_key, []) if other is not attempt]
     return {
         "status": judged.status,
         "reason": judged.reason,
@@ -138,6 +140,7 @@ def _measures(cell: Cell) -> Json:
     samples = attempt.samples if attempt and flips else None
     return {
         "job": cell.job,
+        "label": cell.label,
         "profile": cell.profile,
         "model": cell.rules["model"],
         "order": cell.position,

@@ -58,7 +58,7 @@ def delta(metrics: dict[str, float], reference: dict[str, float], expect: dict[s
         samples = abs(round(changes[OVERALL] * metrics.get("samples", 0) / 100))
         return f"{signed(changes[OVERALL])} ({samples} sample{'s' * (samples != 1)}) / {signed(changes[NORMALIZED])}"
     relative = [name for name in changes if {"max_drop", "max_rise"} & expect.get(name, {}).keys()]
-    names = (relative or ([] if expect else list(changes)))[:_MOST_METRICS]
+    names = (relative or [name for name in changes if changes[name] and not expect])[:_MOST_METRICS]
     return ", ".join(_change(name, changes[name], reference[name], expect.get(name, {})) for name in names)
 
 

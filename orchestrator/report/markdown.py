@@ -2,9 +2,10 @@
 
 import os
 import re
+from functools import cache
 
 from orchestrator.runner.log import uncoloured
-from orchestrator.runner.secrets import redact
+from orchestrator.runner.secrets import redact, secrets_in
 
 _HOME = re.compile(r"/(?:home|Users)/[^/\s]+|(?<![\w.~/-])/root(?![\w-])")
 _ADDRESSES = (
@@ -25,10 +26,15 @@ class Markdown(str):
     """Already safe: a template prints it as it is."""
 
 
+@cache
+def own_secrets() -> dict[str, str]:
+    return secrets_in(os.environ)
+
+
 def scrub(value: object) -> str:
-    cleaned = redact(uncoloured(str(value).encode(errors="replace")), os.environ).decode()
+    cleaned = redact(uncoloured(str(value).encode(errors="replace")), own_secrets()).decode()
     # Again, since taking out an unseen character can join a token's halves.
-    cleaned = redact(_CONTROL.sub("", cleaned).encode(), os.environ).decode()
+    cleaned = redact(_CONTROL.sub("", cleaned).encode(), own_secrets()).decode()
     if len(home := os.path.expanduser("~")) > 1:
         cleaned = re.sub(rf"(?<![\w.-]){re.escape(home)}(?![\w.-])", "~", cleaned)
     return _ADDRESS.sub("[address]", _HOME.sub("~", cleaned))

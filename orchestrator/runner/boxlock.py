@@ -38,7 +38,7 @@ def holder(path: Path) -> str | None:
     if not is_locked(path):
         return None
     with path.open(errors="replace") as file:
-        return file.readline(300).strip() or "another program"
+        return file.readline(300).strip() or "a process that gives no name"
 
 
 def acquire(lock: IO[bytes], path: Path, purpose: str, short: bool, waiting: Callable[[str], None]) -> None:

@@ -27,11 +27,17 @@ def build(attempt: Attempt) -> None:
     if warm and previous.get("identity") != attempt.result.identity:
         _clean(attempt)
         warm = False
+    clues = Clues()
     try:
-        _compile(attempt)
+        _compile(attempt, clues)
     except Failed:
-        write_json(stamp, previous | {"identity": attempt.result.identity})
-        raise
+        if not warm or clues.compile_error:
+            write_json(stamp, previous | {"identity": attempt.result.identity})
+            raise
+        # With no source line to blame, the kept folder may be at fault: cargo does not remake a deleted object.
+        _clean(attempt)
+        warm = False
+        _compile(attempt, Clues())
     # A kept folder can hide a change from a build that does not track it, a header say.
     same_output = attempt.result.artifacts == previous.get("artifacts")
     unmoved = same_output and previous.get("inputs") != attempt.step.source_key
@@ -40,7 +46,7 @@ def build(attempt: Attempt) -> None:
             "the incremental build left its artifacts unchanged or missing, so it was redone clean"
         )
         _clean(attempt)
-        _compile(attempt)
+        _compile(attempt, Clues())
     if missing := _missing_artifact(attempt):
         raise Failed(missing)
     result = attempt.result
@@ -51,7 +57,7 @@ def _clean(attempt: Attempt) -> None:
     check_out(attempt.shell.checkout, attempt.run.workdir, attempt.run.plan.sources, keep=[])
 
 
-def _compile(attempt: Attempt) -> None:
+def _compile(attempt: Attempt, clues: Clues) -> None:
     settings, checkout = attempt.target["build"], attempt.shell.checkout
     artifact_globs = [artifact["glob"] for artifact in settings["artifacts"]]
     if earlier := _matches(checkout, [*artifact_globs, *settings["objects"]]):
@@ -60,7 +66,6 @@ def _compile(attempt: Attempt) -> None:
             if path.parent.resolve().is_relative_to(checkout.resolve()):
                 path.unlink()
     attempt.phase("building")
-    clues = Clues()
     process = attempt.shell.start(settings["run"], attempt.folder / "build.log", listener=clues.feed)
     if code := attempt.shell.finish(process, settings["timeout"], "the build"):
         raise clues.judge("the build", code, process.log.tail())

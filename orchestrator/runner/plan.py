@@ -16,7 +16,7 @@ class Step:
     source_key: str = ""
     kernel_free_key: str = ""
     known: dict[str, dict[str, Any]] = field(default_factory=dict)
-    """Stored results that may be reused: key to {attempt, fails}."""
+    """Stored results that may be reused: key to {attempt, order, fails}."""
     job: dict[str, Any] = field(default_factory=dict)
     profile: dict[str, Any] | None = None
     files: dict[str, str] = field(default_factory=dict)
@@ -56,6 +56,8 @@ class Plan:
     rerun: bool = False
     after: str | None = None
     """Set on a run that measures a reference: the run that it serves, which goes first."""
+    neighbours: list[str] = field(default_factory=list)
+    """The folders of this gate's other runs under the same lock."""
     collected: list[str] = field(default_factory=list)
     """Earlier runs that the controller holds in full, so the box may remove them."""
 

@@ -133,7 +133,8 @@ class Shell:
         """For short questions about the box, which must have an answer."""
         process = self.start(f"set +o pipefail\n{command}", log_path, env, capture=True)
         if code := self.finish(process, 300, what):
-            raise Trouble(f"{what} exited with {code}; `train doctor` checks it", process.log.tail())
+            said = f" ({process.log.tail(1)})" if process.log.tail(1) else ""
+            raise Trouble(f"{what} exited with {code}{said}; `train doctor` checks it", process.log.tail())
         return process.stdout.decode(errors="replace")
 
     def environment(self, env: Env | None = None) -> dict[str, str]:

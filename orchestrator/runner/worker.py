@@ -8,7 +8,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import IO
 
-from orchestrator.runner import boxlock, checkout, fitness, limits, reuse
+from orchestrator.runner import checkout, fitness, limits, reuse
 from orchestrator.runner.attempt import Attempt
 from orchestrator.runner.build import build, hashes
 from orchestrator.runner.folder import RunFolder, Signal
@@ -16,18 +16,17 @@ from orchestrator.runner.plan import BUILD, DOCTOR, Step
 from orchestrator.runner.processes import Proc
 from orchestrator.runner.result import Ended, Halted, Result, Trouble
 from orchestrator.runner.tidy import end_abandoned_runs, prune
+from orchestrator.runner.turns import Turns, halt_on
 
 _RETRY_PAUSE = 1.0
-_LONGEST_WAIT_FOR_CANDIDATE = 3 * 86400
 
 
 class Worker:
     def __init__(self, run: RunFolder, lock: IO[bytes] | None, keeper: Proc | None) -> None:
         self.run, self.plan = run, run.plan
-        self._lock, self._keeper = lock, keeper
+        self._turns, self._keeper = Turns(run, lock), keeper
         self._identities: dict[str, dict[str, str]] = {}
         self._objects: dict[str, str] = {}
-        self._last_wait = ""
 
     def work(self) -> None:
         trouble = None
@@ -50,13 +49,11 @@ class Worker:
 
         with checkout.claim(self.run.workdir, self.plan, "survey") as folder:
             checkout.check_out(folder, self.run.workdir, self.plan.sources, keep=[])
-            Attempt(self.run, self.plan.build, folder, self._keeper).perform(examine, self._guard("cancel"))
+            Attempt(self.run, self.plan.build, folder, self._keeper).perform(examine, halt_on(self.run, "cancel"))
 
     def _build_and_measure(self) -> None:
-        self._wait_for_candidate()
-        if self._lock:
-            path = boxlock.path_of(self.plan.target["lock"])
-            boxlock.acquire(self._lock, path, self.plan.purpose, not self.plan.gates, self._waiting_for_lock)
+        self._turns.wait_for_candidate()
+        self._turns.take_the_box("cancel")
         end_abandoned_runs(self.run)
         with checkout.claim(self.run.workdir, self.plan, "build") as folder:
             again = any(result.step == BUILD and not result.retry for result in self.run.saved().values())
@@ -65,6 +62,8 @@ class Worker:
                 raise Trouble(f"after an interruption, {built.reason}")
             if built.outcome != "measured":
                 return
+            if self._pending():
+                self._turns.let_neighbours_build()
             # Stored failures first: they may save every other gate's hours.
             for gate in self._pending():
                 if found := self._stored(gate):
@@ -79,8 +78,6 @@ class Worker:
     def _build(self, attempt: Attempt) -> None:
         attempt.phase("checking out")
         self._check_out_and_identify(attempt, self.plan.target["build"]["keep"])
-        if unmet := next(fitness.unmet_needs(attempt), None):
-            raise Trouble(unmet, retry=True)
         build(attempt)
         self._objects = hashes(attempt.shell.checkout, self.plan.target["build"]["objects"])
 
@@ -93,6 +90,8 @@ class Worker:
     def _check_out_and_identify(self, attempt: Attempt, keep: list[str]) -> None:
         checkout.check_out(attempt.shell.checkout, self.run.workdir, self.plan.sources, keep)
         attempt.read_environment()
+        if unmet := next(fitness.unmet_needs(attempt), None):
+            raise Trouble(unmet, retry=True)
         toolchain = fitness.identify_toolchain(attempt)
         self._identities = {BUILD: toolchain, **fitness.identify_gates(attempt, self.plan.gates, toolchain)}
         self._stamp(self.plan.build, attempt.result)
@@ -132,13 +131,13 @@ class Worker:
         keys = [key for key in (result.key, result.objects_key) if key and key in step.known]
         if not keys:
             return None
-        result.reused_attempt = max(step.known[key]["attempt"] for key in keys)
+        result.reused_attempt = max((step.known[key] for key in keys), key=lambda known: known["order"])["attempt"]
         by_sources = step.known.get(result.key or "", {}).get("attempt") == result.reused_attempt
         result.reused_by = "sources" if by_sources else "objects"
         return result
 
     def _try(self, step: Step, folder: Path, action: Callable[[Attempt], None], *signals: Signal) -> Result:
-        guard = self._guard(*signals)
+        guard = halt_on(self.run, *signals)
         for tries_left in range(self.plan.retries, -1, -1):
             guard()
             attempt = Attempt(self.run, step, folder, self._keeper)
@@ -150,13 +149,6 @@ class Worker:
             with attempt.shell.guarded(guard):
                 attempt.shell.wait(lambda: False, min(_RETRY_PAUSE + result.seconds / 20, 120))
         return result
-
-    def _guard(self, *signals: Signal) -> Callable[[], None]:
-        def guard() -> None:
-            if reason := self.run.signalled(*signals):
-                raise Halted(reason)
-
-        return guard
 
     def _save_at_once(self, step: Step, result: Result) -> None:
         result.started = time.time()
@@ -200,25 +192,3 @@ class Worker:
 
     def _reason_to_skip(self) -> str | None:
         return self._failure() or self.run.signalled("cancel", "stop", "skip")
-
-    def _wait_for_candidate(self) -> None:
-        """A reference is worth its hours only if the stack that it serves has not failed already."""
-        if not self.plan.after or self.run.saved():
-            return
-        candidate = RunFolder(self.run.path.with_name(self.plan.after))
-        deadline = time.monotonic() + _LONGEST_WAIT_FOR_CANDIDATE
-        while not (end := candidate.end) and time.monotonic() < deadline:
-            self._waiting("for the stack's own run", "cancel", "stop", "skip")
-            time.sleep(0.25)
-        if end and end["failed"]:
-            self.run.signal("skip", "the stack failed without it")
-        self._guard("cancel", "stop", "skip")()
-
-    def _waiting_for_lock(self, holder: str) -> None:
-        self._waiting(f"for the box, held by {holder}", "cancel")
-
-    def _waiting(self, what: str, *signals: Signal) -> None:
-        self._guard(*signals)()
-        if what != self._last_wait:
-            self._last_wait = what
-            self.run.append("progress", step=BUILD, phase=f"waiting {what}")

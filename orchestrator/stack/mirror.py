@@ -103,15 +103,17 @@ class Mirror:
         env: dict[str, str] | None = None,
         timeout: float = 3600,
     ) -> None:
-        if url == self.origin and url.startswith("/") and not Path(url).exists():
-            raise UsageError(f"The repository {url} does not exist. Correct `repo` in targets.yaml.")
         self._clear_stale_locks()
         try:
             arguments = (*_FETCH, *_FETCH_OPTIONS, "--prune", "--", url, *refspecs)
             self.repo.call(*arguments, ok=ok, env=env, user_config=True, timeout=timeout)
         except GitError as error:
             cause = str(error).partition("failed: ")[2].partition("\n")[0] or str(error)
-            raise GitError(f"Cannot fetch {url}: {cause} Check that `git ls-remote` reaches it.") from None
+            if url == self.origin and url.startswith("/") and "not appear to be a git repository" in cause:
+                raise UsageError(f"There is no git repository at {url}. Correct `repo` in targets.yaml.") from None
+            raise GitError(
+                f"Cannot fetch {url}: {cause.rstrip('. ')}. Check that `git ls-remote` reaches it."
+            ) from None
 
     def _clear_stale_locks(self) -> None:
         """Refs change only under the mirror's lock, so git's own lock files are left by a killed controller."""

@@ -22,6 +22,10 @@ class Pr:
     def label(self) -> str:
         return f"#{self.number}" if self.number else str(self.branch)
 
+    @property
+    def is_a_commit(self) -> bool:
+        return len(self.branch or "") >= 7 and self.head.startswith(str(self.branch).lower())
+
     def part(self, pinned: bool) -> Part:
         return Part(self.number, self.branch or "", self.head if pinned else None)
 

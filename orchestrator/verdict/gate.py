@@ -34,7 +34,7 @@ def decide(gate: Gate) -> Verdict:
         return Verdict("fail", reason, judged, reason)
     if failed:
         first_cause = judged[failed[0].id].reason.partition("; ")[0]
-        return Verdict("fail", f"{failed[0].target} fails {failed[0].job}: {first_cause}", judged)
+        return Verdict("fail", f"{failed[0].target} fails {failed[0].label}: {first_cause}", judged)
     if gate.heads is None and not gate.cancelled:
         return Verdict("incomplete", "still running", judged)
     unanswered = [cell for cell in cells if judged[cell.id].status != "pass"]
@@ -76,7 +76,7 @@ def _first_gap(unanswered: list[Cell], judged: dict[int, Judgement]) -> str:
     if not unanswered:
         return "no required target was checked"
     cell = min(unanswered, key=lambda cell: (bool(cell.job), not cell.attempt, judged[cell.id].status == "skipped"))
-    return f"{cell.target}{f' {cell.job}' if cell.job else ''}: {judged[cell.id].reason}"
+    return f"{cell.target}{f' {cell.label}' if cell.job else ''}: {judged[cell.id].reason}"
 
 
 def _why_it_passes(gate: Gate, cells: list[Cell], judged: dict[int, Judgement]) -> str:

@@ -23,6 +23,6 @@ def judge_parity(cell: Cell, peers: list[Cell], required: set[str]) -> Judgement
     if mismatches:
         more = f"; and {len(mismatches) - 3} more" if len(mismatches) > 3 else ""
         return Judgement("fail", "; ".join(mismatches[:3]) + more)
-    if not expected and not theirs:
-        return Judgement("incomplete", "no other target gave values to compare, and the job names no expected `cases`")
+    if not expected and not binding and ours not in theirs.values():
+        return Judgement("incomplete", "no other target gave the same values, and the job names no expected `cases`")
     return Judgement("pass")

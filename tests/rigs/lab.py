@@ -170,6 +170,7 @@ class Lab(contextlib.ExitStack):
         for process in self._controllers:
             with process:
                 process.kill()
-        for pid in self.strays():
-            with contextlib.suppress(ProcessLookupError):
-                os.kill(pid, signal.SIGKILL)
+        while strays := self.strays():
+            for pid in strays:
+                with contextlib.suppress(ProcessLookupError):
+                    os.kill(pid, signal.SIGKILL)

@@ -1,0 +1,95 @@
+"""Asking again, in another order or with corrected settings, must never turn a failure into a pass."""
+
+from orchestrator.config.load import load
+from orchestrator.gating.question import Project
+from orchestrator.plan.options import Options
+from tests.rigs.boxes import gated, plain_targets, stand_in_gpu
+from tests.rigs.lab import GOOD, squash, wait_for
+
+SCORE = 'echo "{\\"score\\": $(cat "$LAB/score"), \\"n\\": 5}" >"$TRAIN_OUT/metrics.json"'
+LIMITS = {"score": {"min": 50, "max_drop": 1}}
+
+
+def put(lab, **values):
+    for name, value in values.items():
+        (lab.folder / name).write_text(str(value))
+
+
+def test_a_result_does_not_become_its_own_reference(lab):
+    plain_targets(lab, box={"run": SCORE, "identify": 'cat "$LAB/cc"', "job": {"expect": LIMITS}})
+    put(lab, cc=1, score=85)
+    lab.gate("main")
+    put(lab, cc=2, score=70)
+    for _ in range(2):
+        lab.gate("211", expect=1)
+
+    put(lab, score=60)
+    lab.gate("210", expect=1)
+    squash(lab.engine, 210)
+    lab.gate("211", "--rerun")
+    lab.gate("main", expect=1)
+
+
+def test_the_newest_attempt_decides_in_whatever_order_they_are_collected(lab):
+    plain_targets(lab, box={"run": f"{gated('job')}; {SCORE}", "job": {"expect": LIMITS}})
+    put(lab, score=85)
+    lab.gate(GOOD, "--detach")
+    (lab.folder / "job.go").touch()
+    wait_for(lambda: list(lab.folder.glob("boxes/*/runs/*/end.json")))
+    put(lab, score=10)
+    lab.gate(GOOD, "--rerun", expect=1)
+    lab.train("resume", 1)
+    lab.gate(GOOD, expect=1)
+
+
+def test_throttling_does_not_excuse_a_wrong_answer(lab):
+    expect = LIMITS | {"n": {"max_rise": "15%", "same_host": True}}
+    job = {"run": f'cp "$LAB/slow" "$LAB/gpu/slowdown"; {SCORE}', "job": {"expect": expect}}
+    plain_targets(lab, box=stand_in_gpu(lab.folder / "gpu") | job)
+    put(lab, slow=0, score=85)
+    lab.gate(GOOD)
+    put(lab, slow=9_000_000, score=40)
+    lab.gate(GOOD, "--rerun", expect=1)
+    lab.gate(GOOD, expect=1)
+
+
+def test_corrected_settings_are_judged_afresh(lab):
+    build = {"run": "echo 1 >k.co", "objects": ["*.oc"]}
+    plain_targets(lab, box={"run": SCORE, "build": build, "job": {"expect": LIMITS | {"n": {"equals": 6}}}})
+    put(lab, score=85)
+    assert lab.gate("main", expect=1).json["reason"] == "box does not build"
+    build["objects"] = ["*.co"]
+    assert "n is 5, not 6" in lab.gate("main", expect=1).json["reason"]
+    lab.config["targets"]["box"]["gates"][0]["expect"] = {"n": {"equals": 5}}
+    put(lab, score=60)
+    assert "fell from 85 to 60" in lab.gate("210", expect=1).json["reason"]
+
+
+def test_parity_is_not_passed_on_an_optional_peer_that_disagrees(lab):
+    plain_targets(lab, one={}, other={"required": False})
+    lab.job("bits", kind="parity", run="echo case $TRAIN_TARGET")
+    for target in lab.config["targets"].values():
+        target["gates"] = [{"job": "bits"}]
+    lab.gate(GOOD, expect=3)
+
+
+def test_fast_keeps_the_floors_of_the_job_that_it_replaces(lab):
+    gates = lab.only("strix", jobs=["bfcl-st995"])["gates"]
+    gates.append({"job": "bfcl-paired", "profile": "s19", "expect": {"overall_accuracy": {"max_drop": 0.5}}})
+    lab.save()
+    [gate] = Project(load(lab.path)).ask(GOOD, Options(fast=True)).targets[0].gates
+    assert (gate.job_name, gate.expect["overall_accuracy"]) == ("bfcl-paired", {"min": 83.4, "max_drop": 0.5})
+
+
+def test_targets_that_share_a_box_all_build_before_any_workload(lab):
+    shared = {"lock": "boxes/lock"}
+    good = {"run": gated("job"), "build": {"run": 'touch "$LAB/built"'}}
+    # The broken target's login is slow, so the good one gets the box first.
+    slow = lab.folder / "slow-python"
+    slow.write_text(f'#!/bin/sh\nuntil [ -e "{lab.folder}/built" ]; do sleep 0.05; done\nexec python3 "$@"\n')
+    slow.chmod(0o755)
+    plain_targets(
+        lab, good=shared | good, broken=shared | {"run": "true", "python": str(slow), "build": {"run": "false"}}
+    )
+    ran = lab.gate(GOOD, expect=1)
+    assert (ran.json["reason"], ran.gate("good", "good")["status"]) == ("broken does not build", "skipped")
