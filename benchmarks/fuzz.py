@@ -198,7 +198,9 @@ def escaping(data: bytes) -> None:
     one, _, other = data.decode(errors="replace").partition("\0")
     assert not secrets.holds_token(re.sub(r"\[redacted\]|[\u200b-\u200f]", "", markdown.scrub(one)))
     escape = (markdown.text, markdown.code, markdown.prose)[len(data) % 3]
-    tokens = GITHUB.parse(PAGE.format(escape(one) or "z", markdown.text(other) or "z", markdown.fence(one)))
+    page = PAGE.format(escape(one) or "z", markdown.text(other) or "z", markdown.fence(one))
+    # A word joiner ends an email address in GitHub's specification, but linkify reads it as a letter.
+    tokens = GITHUB.parse(page.replace("\u2060", " "))
     assert [token.type for token in tokens] == BLOCKS
     for child in (child for token in tokens for child in token.children or []):
         if child.type != "code_inline" or escape is markdown.text:
