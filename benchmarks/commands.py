@@ -1,6 +1,6 @@
 """Time train's commands as whole processes, on the example project, beside what a user would otherwise run.
 
-Run from the repository's root: python -m benchmarks.commands [start] [small] [reused] [boxes] [waiting]
+Run from the repository's root: python -m benchmarks.commands [start] [small] [large] [reused] [boxes] [waiting]
 `reused` also times pyinfra and ansible-playbook if they are on PATH.
 """
 
@@ -17,6 +17,8 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+from benchmarks.reach import generate
+from orchestrator.git import Repo
 from orchestrator.runner import processes
 from tests.rigs.lab import GOOD, Lab, wait_for
 
@@ -51,6 +53,19 @@ def small(lab: Lab) -> None:
     for command in [*commands, f"plan {GOOD}", f"gate {GOOD}", f"pick {GOOD}+214", "doctor"]:
         seconds = median_seconds(lambda words=command: lab.train(*words.split(), expect=None), 5)
         print(f"train {command}: {seconds:.2f} s")
+
+
+def large(lab: Lab) -> None:
+    """`plan` on generated trees. The first fetch is left out, but not the first reading of the tree."""
+    lab.config["ignore"] = ["docs/**", "*.md"]
+    lab.config["targets"]["r9700"]["sources"] = ["kernels/strix-hip"]
+    for files in (20_000, 200_000):
+        generate(origin := Repo(lab.folder / f"{files}.git"), files)
+        lab.config |= {"repo": str(origin.path), "state": f"state{files}"}
+        cache = lab.folder / f"state{files}/mirror.git/train-cache"
+        later = median_seconds(lambda: lab.train("plan", "main+merged"), 5)
+        first = median_seconds(lambda cache=cache: (shutil.rmtree(cache), lab.train("plan", "main+merged")), 3)
+        print(f"train plan on {files:,} files and {files // 10:,} links: {first:.2f} s at first, then {later:.2f} s")
 
 
 def reused(lab: Lab) -> None:
@@ -133,7 +148,7 @@ def _cpu_seconds(pids: list[int]) -> float:
 
 
 if __name__ == "__main__":
-    for part in (start, small, reused, boxes, waiting):
+    for part in (start, small, large, reused, boxes, waiting):
         if part.__name__ in sys.argv[1:] or not sys.argv[1:]:
             with tempfile.TemporaryDirectory() as folder, Lab(Path(folder) / "lab") as made:
                 part(made)

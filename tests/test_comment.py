@@ -81,6 +81,7 @@ def test_report_needs_only_the_database_and_takes_a_template(lab):
     text = lab.train("gate", GOOD).out
     for name in ("engine", "boxes", ".train/runs", ".train/mirror.git"):
         shutil.rmtree(lab.folder / name)
+    assert not (lab.folder / ".train/train.sqlite-wal").exists()
     lab.config = None
     lab.path.unlink()
     assert lab.train("report").out == text

@@ -25,3 +25,6 @@ def main() -> None:
         # Python's own exit code, 1, would read as "the code is at fault".
         sys.excepthook(*sys.exc_info())
         sys.exit(TrainError.exit_code)
+    finally:
+        # Spares the interpreter from collecting every imported object on its way out.
+        gc.freeze()

@@ -1,6 +1,7 @@
 """Open the database, shared by any number of controllers, and bring its schema up to date."""
 
 import sqlite3
+import weakref
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -21,6 +22,8 @@ class Database:
     def __init__(self, state: Path) -> None:
         self.path = state / FILE_NAME
         self.engine = _engine(self.path)
+        # Closing folds the write-ahead log in, so that the one file can be copied alone.
+        weakref.finalize(self, self.engine.dispose)
         with self._explained():
             self._migrate()
 

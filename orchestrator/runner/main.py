@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import gc
+import os
 import sys
 from pathlib import Path
 
@@ -9,6 +11,7 @@ from orchestrator.runner.folder import RunFolder
 
 
 def main() -> None:
+    gc.set_threshold(20_000)
     verb = sys.argv.pop(1)
     if verb == "bfcl":
         import runpy
@@ -26,3 +29,6 @@ def main() -> None:
         from orchestrator.runner.serve import answer
 
         answer(verb)
+    # The controller is waiting, and there is nothing left to close.
+    sys.stderr.flush()
+    os._exit(0)

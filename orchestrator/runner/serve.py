@@ -42,7 +42,7 @@ def answer(verb: str) -> None:
         verbs[verb](json.loads(text), stdin)
     except (Ended, OSError) as error:
         say("error", reason=str(error))
-    # Never released: a beat that began while Python shuts down would abort it.
+    # Not in the middle of a beat.
     _speaking.acquire()
 
 
