@@ -59,6 +59,9 @@ def large(lab: Lab) -> None:
     """`plan` on generated trees. The first fetch is left out, but not the first reading of the tree."""
     lab.config["ignore"] = ["docs/**", "*.md"]
     lab.config["targets"]["r9700"]["sources"] = ["kernels/strix-hip"]
+    lab.job("nothing", kind="command", run="true")
+    for target in lab.config["targets"].values():
+        target |= {"build": {"run": "touch k.co", "objects": "*.co"}, "gates": [{"job": "nothing"}], "compat": []}
     for files in (20_000, 200_000):
         generate(origin := Repo(lab.folder / f"{files}.git"), files)
         lab.config |= {"repo": str(origin.path), "state": f"state{files}"}
@@ -66,6 +69,9 @@ def large(lab: Lab) -> None:
         later = median_seconds(lambda: lab.train("plan", "main+merged"), 5)
         first = median_seconds(lambda cache=cache: (shutil.rmtree(cache), lab.train("plan", "main+merged")), 3)
         print(f"train plan on {files:,} files and {files // 10:,} links: {first:.2f} s at first, then {later:.2f} s")
+        if files == 20_000:
+            lab.gate("main")
+            print(f"  with stored results: {median_seconds(lambda: lab.train('plan', 'main+merged'), 5):.2f} s")
 
 
 def reused(lab: Lab) -> None:

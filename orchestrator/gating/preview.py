@@ -1,5 +1,6 @@
 """What a gate would do, without contacting a box."""
 
+from functools import partial
 from typing import Any
 
 from sqlalchemy.orm import Session
@@ -35,7 +36,10 @@ def _target(
     reached = {path: view.carrier(path) for path, view in seen_in.items() if view.sees(path)}
 
     def task(subject: Subject, reference: Choice) -> Task:
-        return task_of(session, planner, plan, subject, stack, question.options, reference)
+        made = partial(task_of, session, planner, plan, subject, stack, question.options, reference)
+        # The second key is slow on a large tree, and tells something only where an earlier result might match it.
+        quick = made(by_objects=False)
+        return made() if quick.from_history and not quick.likely_reused else quick
 
     skipped = question.skip_reason(plan)
     build = task(plan.build, Choice())

@@ -65,8 +65,10 @@ def task_of(
     stack: Stack,
     options: Options,
     reference: Choice,
+    by_objects: bool = True,
 ) -> Task:
-    source_key, kernel_free_key = planner.source_key(subject, stack.tree), planner.kernel_free_key(subject, stack.tree)
+    source_key = planner.source_key(subject, stack.tree)
+    kernel_free_key = planner.kernel_free_key(subject, stack.tree) if by_objects else ""
     known = {
         key: attempt
         for key, attempt in ([] if options.rerun else queries.reusable(session, source_key, kernel_free_key))
