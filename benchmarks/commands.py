@@ -17,7 +17,7 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from benchmarks.reach import generate
+from benchmarks.large_tree import generate
 from orchestrator.git import Repo
 from orchestrator.runner import processes
 from tests.rigs.lab import GOOD, Lab, wait_for
@@ -78,7 +78,7 @@ def reused(lab: Lab) -> None:
     hosts = [f"box-{name}" for name in lab.over_ssh()]
     ssh_config = lab.folder / "ssh_config"
     lab.gate(GOOD)
-    ours = median_seconds(lambda: lab.gate(GOOD))
+    ours = median_seconds(lambda: lab.gate(GOOD), 21)
     print(f"a fully reused gate on {len(hosts)} boxes: {ours:.2f} s")
 
     def plain() -> None:
@@ -105,7 +105,7 @@ def reused(lab: Lab) -> None:
     }
     for name, rival in rivals.items():
         if shutil.which(name):
-            theirs = median_seconds(rival, 3)
+            theirs = median_seconds(rival, 5)
             print(f"{CALLS} calls per box with {name}: {theirs:.2f} s ({theirs / ours:.1f}x)")
 
 

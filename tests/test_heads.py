@@ -1,6 +1,11 @@
 """A head that moves while its gate runs."""
 
+from orchestrator.boxes.attendant import Mode
+from orchestrator.cli.progress import Silent
 from orchestrator.demo.project import WAVE_COPY
+from orchestrator.gating import follow
+from orchestrator.gating.workspace import existing_workspace
+from tests.rigs.boxes import gated, plain_targets
 from tests.rigs.lab import GOOD, commit, git, wait_for
 
 
@@ -26,3 +31,19 @@ def test_a_move_is_stale_only_if_it_can_matter(lab):
     lab.engine.rename(lab.folder / "elsewhere")
     assert "heads could not be checked" in lab.train("resume", "--json", expect=3).json["reason"]
     assert len(lab.ledger("benchmark-start")) == 1
+
+
+def test_a_move_is_told_while_the_gate_still_runs(lab, monkeypatch):
+    plain_targets(lab, box={"run": gated("job")})
+    lab.gate(GOOD, "--detach")
+    lab.pull_request(204, {"pushed.c": ""}, start="refs/pull/204/head")
+    told = []
+
+    class Listener(Silent):
+        def notice(self, text):
+            told.append(text)
+            (lab.folder / "job.go").touch()
+
+    monkeypatch.setattr(follow, "_CHECK_HEADS", 0)
+    follow.follow(existing_workspace(lab.path), [1], Mode.FOLLOW, Listener())
+    assert [text.partition(" to ")[0] for text in told] == ["Gate 1 will be stale: #204 moved"]

@@ -1,0 +1,71 @@
+"""Whole gates on BFCL's real data: train's own client, and the rescoring of Atlas's responses."""
+
+import json
+
+import pytest
+
+from orchestrator.bfcl import Draw
+from orchestrator.bfcl.dataset import load
+from tests.rigs.lab import GOOD, commit, squash
+from tests.rigs.llama_lab import BROKEN, UNCHANGED, serve_a_real_model
+
+pytestmark = pytest.mark.heavy
+
+
+def test_a_short_draw_on_a_real_model(lab):
+    serve_a_real_model(lab, floor=5, non_live_pct=2, live_pct=0.1, hallucination_pct=0.1, subset_floor=0)
+    whole = lab.gate("main").gate("sparky", "bfcl-paired")
+    assert whole["n"] == 29
+
+    unchanged = lab.gate(f"main+{UNCHANGED}", "--fast").gate("sparky", "bfcl-paired")
+    assert (unchanged["reused"], unchanged["stopped"]) == (False, "identical")
+
+    broken = lab.gate(f"main+{BROKEN}", expect=1).gate("sparky", "bfcl-paired")
+    assert any(subset["lost"] for subset in broken["flipped"].values())
+
+
+def test_an_early_pass_states_its_bound_and_never_stands_in_for_a_full_one(lab):
+    squash(lab.engine, 197, 204)
+    lab.only("strix", jobs=["bfcl-st995"])["gates"][0]["expect"] = {"overall_accuracy": {"min": 0}}
+    assert lab.gate("main", "--fast").gate(job="bfcl-paired")["n"] == 995
+
+    text = lab.train("gate", "212", "--fast").out
+    assert text.startswith("## ✅ PASS (fast)")
+    assert "257 identical answers rule out 10 or more changed answers of 995 at 95%" in text.splitlines()[2]
+    assert lab.gate("212", "--fast").gate(job="bfcl-paired")["reused"]
+
+    lab.config["targets"]["strix"]["gates"].append({"job": "bfcl-paired", "profile": "s19"})
+    full = lab.gate("212").gate(job="bfcl-paired")
+    assert (full["reused"], full["n"], full["reference"]["spec"]) == (False, 995, "main")
+
+    lab.knobs(strix={"fault": "http_503", "at_sample": 20})
+    failed = lab.gate("210", "--fast", expect=1).gate(job="bfcl-paired")
+    assert (failed["metrics"], "503" in failed["reason"]) == ({}, True)
+
+
+def test_atlas_responses_are_rescored_and_lopsided_flips_fail_equal_totals(lab):
+    rows, _ = load(Draw())
+    irrelevant = [row["id"] for row in rows if row["id"].startswith("live_irrelevance")][:8]
+
+    def responses(calling):
+        calls = [{"name": "f", "arguments": "{}"}]
+        lines = [{"sample_id": row["id"], "tool_calls": calls if row["id"] in calling else []} for row in rows]
+        return {"responses.jsonl": "".join(f"{json.dumps(line)}\n" for line in lines)}
+
+    # The stand-in reports its usual totals, beside these answers to the real samples.
+    spark = 'target/release/spark "$@" && cp responses.jsonl "$ATLAS_HOME/artifacts/bfcl/"'
+    commit(lab.engine, "main", {"spark.sh": f"#!/bin/sh\n{spark}\n", **responses([])}, "refs/heads/main")
+    lab.pull_request(300, responses(irrelevant))
+    lab.job(
+        "rescored", kind="atlas", benchmark="bfcl-subset", binary="wrapped", expect={"overall_accuracy": {"min": 80}}
+    )
+    strix = lab.only("strix")
+    strix["gates"] = [{"job": "rescored", "profile": "s19"}]
+    strix["build"]["run"] += "; install spark.sh wrapped"
+
+    ran = lab.gate(f"{GOOD}+300", "--against", GOOD, expect=1)
+    gate = ran.gate(job="rescored")
+    assert gate["reason"].startswith("8 samples turned wrong and 0 turned right")
+    assert gate["flipped"] == {"live_irrelevance": {"lost": sorted(irrelevant), "gained": []}}
+    assert "the stack's own scorer gives overall_accuracy 84.42, and train's gives 10.45" in gate["notes"]
+    assert irrelevant[0] in lab.train("report", expect=1).out
