@@ -182,7 +182,7 @@ def test_every_command_and_option_is_documented():
 
 @pytest.mark.parametrize("page", MANUAL, ids=lambda page: page.name)
 def test_every_documented_command_and_option_exists(page):
-    anywhere = set().union(*map(options_of, [TRAIN, *TRAIN.commands.values()]))
+    anywhere = {"--help"}.union(*map(options_of, [TRAIN, *TRAIN.commands.values()]))
     for code in code_of(page):
         called = re.match(r"(?:\$ )?(train )?([a-z]+)([^#|&]*)", code)
         if called and (called[1] or called[2] in TRAIN.commands):
