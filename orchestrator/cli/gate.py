@@ -25,6 +25,7 @@ def gate(
     """Merge a stack, build and measure it on every target, and say whether it may land."""
     project = project_of(context)
     from orchestrator.cli.following import attend, exit_with_report, show_status
+    from orchestrator.evidence.queries import gate_by_id
     from orchestrator.gating.start import start
     from orchestrator.plan.options import Options
 
@@ -40,11 +41,11 @@ def gate(
     for warning in started.warnings:
         notice(warning)
     attend(project.workspace, started.gate_id, "LAUNCH" if detach else "FOLLOW", quiet=detach)
+    if not detach:
+        exit_with_report(project.workspace, started.gate_id, as_json)
     with project.workspace.db.read() as session:
-        from orchestrator.evidence.queries import gate_by_id
-
         runs = gate_by_id(session, started.gate_id).runs
-    if not detach or all(run.state == "done" for run in runs):
+    if all(run.state == "done" for run in runs):
         exit_with_report(project.workspace, started.gate_id, as_json)
     code = show_status(project.workspace, started.gate_id, as_json)
     notice(f"Detached. Follow with `train resume {started.gate_id}`, or stop with `train cancel {started.gate_id}`.")

@@ -1,7 +1,7 @@
 """Load `targets.yaml` with the jobs that it names, and check that the parts fit."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from difflib import get_close_matches
 from pathlib import Path
@@ -9,6 +9,7 @@ from typing import Any
 
 from orchestrator.config.jobs import KINDS, AtlasJob, BfclJob, CommandJob, Job, ParityJob
 from orchestrator.config.schema import LOCAL, GateSettings, Settings, Target
+from orchestrator.config.values import Limits
 from orchestrator.config.yamlfile import Place, YamlFile, nearest
 from orchestrator.resources import SHIPPED
 
@@ -35,11 +36,17 @@ class Config:
 
     def expect(self, gate: GateSettings) -> dict[str, dict[str, Any]]:
         """The gate's limits over its job's. A null removes the job's limit."""
-        merged: dict[str, dict[str, Any]] = {}
-        for layer in (self.jobs[gate.job].expect, gate.expect):
-            for metric, limits in layer.items():
-                merged[metric] = merged.get(metric, {}) | limits.model_dump(exclude_unset=True)
+        merged = merged_limits([self.jobs[gate.job].expect, gate.expect])
         return {metric: {k: v for k, v in limits.items() if v is not None} for metric, limits in merged.items()}
+
+
+def merged_limits(layers: Iterable[Mapping[str, Limits]]) -> dict[str, dict[str, Any]]:
+    """Later layers win, limit by limit. Nulls are kept."""
+    merged: dict[str, dict[str, Any]] = {}
+    for layer in layers:
+        for metric, limits in layer.items():
+            merged[metric] = merged.get(metric, {}) | limits.model_dump(exclude_unset=True)
+    return merged
 
 
 def is_local_path(repo: str) -> bool:
@@ -117,11 +124,9 @@ def _load_job(config: Config, name: str, referrer: YamlFile, place: Place) -> Jo
 
 def _check_metrics(job: Job, expect: Mapping[str, object], file: YamlFile, place: Place) -> None:
     """A misspelt metric would fail the gate as missing, hours later."""
-    for metric in expect:
-        unknown = isinstance(job, BfclJob) and metric not in _BFCL_METRICS
-        known = {*_BFCL_METRICS} if isinstance(job, BfclJob) else {*job.expect}
-        misspelt = isinstance(job, AtlasJob) and metric not in known and get_close_matches(metric, known, cutoff=0.85)
-        if unknown or misspelt:
+    known = _BFCL_METRICS if isinstance(job, BfclJob) else tuple(job.expect)
+    for metric in (name for name in expect if name not in known):
+        if isinstance(job, BfclJob) or (isinstance(job, AtlasJob) and get_close_matches(metric, known, cutoff=0.85)):
             raise file.error((*place, metric), f"This job gives no such metric. {nearest(metric, known)}")
 
 

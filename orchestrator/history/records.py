@@ -118,8 +118,7 @@ def _outcome(record: AtlasRecord, job: AtlasJob, expect: limits.Expect) -> tuple
         )
     if record.failed_requests:
         return "failed", record.failed_requests
-    counts = {name: {"equals": limit["equals"]} for name, limit in expect.items() if "equals" in limit}
-    if short := limits.breaches(record.metrics, counts) if record.metrics else ["it holds no metrics"]:
+    if short := limits.breaches(record.metrics, limits.counts(expect)) if record.metrics else ["it holds no metrics"]:
         return "trouble", f"the run is not whole: {short[0]}"
     if record.own_verdict == "fail" and job.own_verdict:
         return "failed", f"Atlas's own verdict is Fail: {record.reason[:300]}"

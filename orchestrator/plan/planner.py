@@ -5,8 +5,9 @@ from typing import Any
 
 from orchestrator.bfcl.draw import Draw, size
 from orchestrator.config.jobs import AtlasJob, BfclJob, Job
-from orchestrator.config.load import Config
+from orchestrator.config.load import Config, merged_limits
 from orchestrator.config.schema import Artifact, GateSettings, Profile, Settings, Target
+from orchestrator.config.values import Limits
 from orchestrator.config.yamlfile import nearest
 from orchestrator.errors import UsageError
 from orchestrator.git import Repo, TreeId
@@ -114,14 +115,12 @@ class Planner:
 
     def _faster(self, gates: list[GateSettings]) -> list[GateSettings]:
         """Where the fast job is listed too, it runs once, under the limits of both entries; its own win."""
-        merged: dict[tuple[str, str | None], dict[str, dict[str, Any]]] = {}
+        layers: dict[tuple[str, str | None], list[dict[str, Limits]]] = {}
         for gate in sorted(gates, key=lambda gate: not self.config.jobs[gate.job].fast):
-            expect = merged.setdefault((self.config.jobs[gate.job].fast or gate.job, gate.profile), {})
-            for metric, limits in gate.expect.items():
-                expect[metric] = expect.get(metric, {}) | limits.model_dump(exclude_unset=True)
+            layers.setdefault((self.config.jobs[gate.job].fast or gate.job, gate.profile), []).append(gate.expect)
         return [
-            GateSettings.model_validate({"job": job, "profile": profile, "expect": expect})
-            for (job, profile), expect in merged.items()
+            GateSettings.model_validate({"job": job, "profile": profile, "expect": merged_limits(expects)})
+            for (job, profile), expects in layers.items()
         ]
 
     def _with_binaries(self, target: Target) -> Target:

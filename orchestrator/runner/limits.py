@@ -25,8 +25,13 @@ def speed_metrics(expect: Expect) -> list[str]:
     return [name for name in relative_metrics(expect) if expect[name].get("same_host")]
 
 
+def counts(expect: Expect) -> Expect:
+    """The `equals` limits alone, which say whether a run is whole."""
+    return {name: {"equals": limits["equals"]} for name, limits in expect.items() if "equals" in limits}
+
+
 def counts_are_exact(metrics: Metrics, expect: Expect) -> bool:
-    return all(metrics.get(name) == limits["equals"] for name, limits in expect.items() if "equals" in limits)
+    return all(metrics.get(name) == limits["equals"] for name, limits in counts(expect).items())
 
 
 def comparable(reference: Metrics, expect: Expect, same_host: bool) -> dict[str, float]:
