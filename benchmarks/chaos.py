@@ -22,7 +22,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from orchestrator.runner import processes
+from orchestrator.runner.box import processes
 from tests.rigs.lab import GOOD, Lab
 from tests.rigs.relay import Relay
 from tests.rigs.sshd import write_ssh_config
@@ -86,9 +86,9 @@ class Chaos:
         self.faults: dict[str, Callable[[str], bool]] = {
             "kill -9 controller": lambda _: kill([self.controller.pid]),
             "kill -9 ssh": lambda name: kill(self.find(self.lab.folder, "ssh", f"box-{name}")),
-            "kill -9 keeper": lambda name: self.kill_on(name, self.runners(name, workers=False)),
+            "kill -9 supervisor": lambda name: self.kill_on(name, self.runners(name, workers=False)),
             "kill -9 worker": lambda name: self.kill_on(name, self.runners(name, workers=True)),
-            "kill -9 keeper and worker": lambda name: self.kill_on(name, self.find(self.box(name), "keep")),
+            "kill -9 supervisor and worker": lambda name: self.kill_on(name, self.find(self.box(name), "keep")),
             "kill -9 server": lambda name: self.kill_on(name, self.find(self.box(name), "serve", "--port")),
             "frozen link": self.freeze,
             "torn journal": self.tear_journal,

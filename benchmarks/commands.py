@@ -18,8 +18,8 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from benchmarks.large_tree import generate
-from orchestrator.git import Repo
-from orchestrator.runner import processes
+from orchestrator.runner.box import processes
+from orchestrator.source.git import Repo
 from tests.rigs.lab import GOOD, Lab, wait_for
 
 CALLS = 20

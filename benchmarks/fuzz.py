@@ -25,15 +25,18 @@ import atheris
 from markdown_it import MarkdownIt
 
 with atheris.instrument_imports(include=["orchestrator", "ruamel"]):
-    from orchestrator.config.schema import Settings
-    from orchestrator.config.yamlfile import YamlFile
-    from orchestrator.diagnostics import first_causes
+    from orchestrator.contract import atlas_record, secrets
     from orchestrator.errors import UsageError
-    from orchestrator.findings import conditions, declarations, rulebook, source
-    from orchestrator.reach import includes
     from orchestrator.report import markdown
-    from orchestrator.runner import atlas_record, blame, faults, folder, junit, secrets, serve
-    from orchestrator.stack import spec
+    from orchestrator.runner import failure_cause, folder, rpc
+    from orchestrator.runner.serving import faults
+    from orchestrator.runner.workloads import junit
+    from orchestrator.schema.settings import Settings
+    from orchestrator.schema.yamlfile import YamlFile
+    from orchestrator.source.diagnostics import first_causes
+    from orchestrator.source.findings import conditions, declarations, rulebook, source
+    from orchestrator.source.reach import includes
+    from orchestrator.source.stack import spec
 
 SCRATCH = tempfile.TemporaryDirectory()
 TOKEN = "ghp_" + "Z" * 36
@@ -81,7 +84,7 @@ def include(data: bytes) -> None:
 
 @target(C_WORDS + '#if ¦#define ¦R"¦R"(¦asm¦asm(¦enum ¦namespace ¦int ¦=¦__shfl¦__builtin_amdgcn_¦defined¦<<¦*¦/¦!¦0x')
 def c_source(data: bytes) -> None:
-    file = source.Source(data)
+    file = source.SourceFile(data)
     assert (len(file.code), file.code.count("\n")) == (len(file.text), file.text.count("\n"))
     for directive in file.directives:
         conditions.evaluate(directive.operand, MACROS)
@@ -115,7 +118,7 @@ def server_log(data: bytes) -> None:
         by_line.feed(line + b"\n")
     assert whole.counts == by_line.counts
     assert whole.counts["illegal_address"]
-    clues = blame.Clues()
+    clues = failure_cause.Clues()
     clues.feed(data)
     clues.judge("the build", 1, "")
     assert TOKEN.encode() not in secrets.redact(data + TOKEN.encode(), {})
@@ -129,8 +132,8 @@ def journal(data: bytes) -> None:
     saved("results/001.json", result)
     saved("results/002.json", result[: len(data) % len(result)])
     run.append("progress", phase="last")
-    serve.say = lambda kind, **facts: said.append(facts)
-    serve._Reporter(run, set())._send_news()
+    rpc.say = lambda kind, **facts: said.append(facts)
+    rpc._Reporter(run, set())._send_news()
     assert said[-1]["progress"]["phase"] == "last"
     assert list(run.saved()) == ["001"]
 

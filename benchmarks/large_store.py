@@ -25,10 +25,10 @@ from typing import Any
 from sqlalchemy import Engine, event, insert, select
 
 from orchestrator.cli.app import app
-from orchestrator.demo import project
+from orchestrator.commands.demo import project
+from orchestrator.contract.files import digest
 from orchestrator.evidence.database import FILE_NAME, Database
 from orchestrator.evidence.models import Base
-from orchestrator.runner.files import digest
 
 RUNS = 5
 EARLIER, LATER = "main+197+204", "main+197+204+215"

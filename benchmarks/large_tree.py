@@ -2,7 +2,7 @@
 
 import random
 
-from orchestrator.git import Repo
+from orchestrator.source.git import Repo
 
 BODY = "".join(f"    out[i + {line}] = in[i] * {line}.0f; // step {line}\n" for line in range(40))
 

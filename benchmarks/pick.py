@@ -11,7 +11,7 @@ from collections import Counter
 from itertools import permutations
 from pathlib import Path
 
-from orchestrator.pick.suspects import Error
+from orchestrator.commands.pick.suspects import Error
 from tests.rigs.faulty import Fault, World, broken_base, line_of
 from tests.rigs.lab import Lab
 from tests.rigs.sixteen import BAD, sixteen

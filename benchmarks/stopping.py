@@ -11,11 +11,11 @@ import random
 from statistics import median_high
 from typing import NamedTuple
 
-from orchestrator.bfcl.draw import Draw, counts
-from orchestrator.runner import paired
-from orchestrator.runner.bfcl.subsets import metrics
-from orchestrator.runner.limits import Expect, breaches
-from orchestrator.runner.paired import Sample, Samples
+from orchestrator.contract import paired
+from orchestrator.contract.bfcl.subsets import metrics
+from orchestrator.contract.limits import Expect, breaches
+from orchestrator.contract.paired import Sample, Samples
+from orchestrator.kinds.bfcl.draw import Draw, counts
 
 HITS = (23, 68, 90, 15, 16, 22, 116, 110, 103, 29, 8, 238)  # subsets by name
 LIMITS = {"overall_accuracy": {"max_drop": 1.0}, "normalized_single_turn_score": {"max_drop": 2.0}}

@@ -5,11 +5,11 @@ import zipfile
 
 import pytest
 
-from orchestrator import bfcl
-from orchestrator.bfcl import wheel
-from orchestrator.bfcl.draw import Draw, counts
+from orchestrator.contract.bfcl.subsets import metrics
 from orchestrator.errors import TrainError, UsageError
-from orchestrator.runner.bfcl.subsets import metrics
+from orchestrator.kinds import bfcl
+from orchestrator.kinds.bfcl import wheel
+from orchestrator.kinds.bfcl.draw import Draw, counts
 
 ONE_OF_EACH = Draw(0, 0, 0, 0)
 REAL_LOOKING_IDS = [f"{subset}_0-0-0" if "live" in subset else f"{subset}_0" for subset in counts(ONE_OF_EACH)]

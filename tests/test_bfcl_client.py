@@ -9,12 +9,12 @@ from typing import NamedTuple
 
 import pytest
 
-from orchestrator.bfcl.draw import Draw, counts, size
-from orchestrator.runner.bfcl.archive import Bundle, Row, pack
-from orchestrator.runner.bfcl.checker import AST_CHECKER, ENUMS, Checker, Modules
-from orchestrator.runner.bfcl.subsets import HALLUCINATION
-from orchestrator.runner.chat import Call, Reply
-from orchestrator.runner.paired import identical_needed
+from orchestrator.contract.bfcl.archive import Bundle, Row, pack
+from orchestrator.contract.bfcl.checker import AST_CHECKER, ENUMS, Checker, Modules
+from orchestrator.contract.bfcl.subsets import HALLUCINATION
+from orchestrator.contract.paired import identical_needed
+from orchestrator.kinds.bfcl.draw import Draw, counts, size
+from orchestrator.runner.serving.chat import Call, Reply
 from tests.test_chat import completion, scripted_server
 
 STAND_IN_CHECKER = {
@@ -47,7 +47,7 @@ def made_up_bundle(draw):
 def run_client(folder, bundle, url, reference=None, fast=False, python=sys.executable, max_tokens=64):
     (folder / "bundle.zip").write_bytes(bundle)
     out = folder / "out"
-    command = [python, "-m", "orchestrator.runner.bfcl", "--bundle", folder / "bundle.zip", "--url", url]
+    command = [python, "-m", "orchestrator.runner.workloads.bfcl_main", "--bundle", folder / "bundle.zip", "--url", url]
     command += ["--model", "m", "--out", out, "--max-tokens", str(max_tokens), "--request-timeout", "120"]
     if reference is not None:
         (folder / "reference.json").write_text(json.dumps(reference))

@@ -4,8 +4,8 @@ import socket
 
 import pytest
 
-from orchestrator.runner import processes
-from orchestrator.runner.blame import judge_by_tail
+from orchestrator.runner.box import processes
+from orchestrator.runner.failure_cause import judge_by_tail
 from tests.rigs.boxes import Bench, plain_targets, stand_in_gpu, starts
 from tests.rigs.lab import wait_for
 

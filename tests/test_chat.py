@@ -6,7 +6,7 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 
-from orchestrator.runner.chat import MAX_REPLY_BYTES, Call, ChatError, Reply, complete
+from orchestrator.runner.serving.chat import MAX_REPLY_BYTES, Call, ChatError, Reply, complete
 
 
 @contextmanager

@@ -5,8 +5,8 @@ from pathlib import Path
 
 import pytest
 
-from orchestrator.runner import checkout
-from orchestrator.stack.model import Submodule
+from orchestrator.runner.box import checkout
+from orchestrator.source.stack.model import Submodule
 from tests.rigs.boxes import Bench
 from tests.rigs.lab import git
 

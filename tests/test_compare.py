@@ -1,8 +1,8 @@
 import pytest
 
+from orchestrator.commands.history.comparison import comparison
+from orchestrator.commands.history.sides import find
 from orchestrator.errors import UsageError
-from orchestrator.history.comparison import comparison
-from orchestrator.history.sides import find
 from orchestrator.report.templates import render_markdown
 from tests.rigs.stored import Store, agentic, agentic_record, bfcl
 

@@ -2,8 +2,8 @@
 
 import pytest
 
+from orchestrator.commands.cron.due import is_due
 from orchestrator.evidence.models import Gate
-from orchestrator.unattended.due import is_due
 from tests.rigs.github import forge_for
 from tests.rigs.lab import git
 

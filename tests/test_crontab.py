@@ -11,7 +11,7 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from orchestrator import crontab
+from orchestrator.commands.cron import crontab
 from orchestrator.errors import TrainError, UsageError
 
 STAND_IN_CRONTAB = """#!/bin/sh

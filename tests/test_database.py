@@ -8,13 +8,13 @@ import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 
-from orchestrator.config.schema import Settings
 from orchestrator.errors import TrainError
 from orchestrator.evidence.database import Database
 from orchestrator.evidence.models import Base
 from orchestrator.evidence.queries import gate_by_id
 from orchestrator.report.comment import comment
 from orchestrator.report.document import document
+from orchestrator.schema.settings import Settings
 
 
 def test_the_migrations_build_the_models(tmp_path):

@@ -8,8 +8,8 @@ from pathlib import Path
 
 import pytest
 
+from orchestrator.commands.demo import project, story
 from orchestrator.config.load import load
-from orchestrator.demo import project, story
 from orchestrator.errors import TrainError, UsageError
 
 

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from orchestrator.diagnostics import Diagnostic, first_causes
+from orchestrator.source.diagnostics import Diagnostic, first_causes
 
 CASCADE = """\
 k/rope.cu:8:12: error: use of undeclared identifier '__uint2bfloat16_rn'; did you mean '__float22bfloat162_rn'?

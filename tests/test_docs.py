@@ -14,11 +14,11 @@ from pydantic import BaseModel
 from ruamel.yaml import YAML
 
 from orchestrator.cli.app import app
-from orchestrator.config.jobs import KINDS
 from orchestrator.config.load import load
-from orchestrator.config.schema import Profile, Settings, Target
-from orchestrator.config.values import Limits
-from orchestrator.findings.rulebook import Rulebook
+from orchestrator.kinds.base import KINDS
+from orchestrator.schema.settings import Profile, Settings, Target
+from orchestrator.schema.values import Limits
+from orchestrator.source.findings.rulebook import Rulebook
 
 ROOT = Path(__file__).parents[1]
 MANUAL = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]

@@ -7,9 +7,9 @@ import signal
 import subprocess
 from pathlib import Path
 
+from orchestrator.commands.setup.examine_project import check_files, check_forge
 from orchestrator.config.load import load
-from orchestrator.runner import processes
-from orchestrator.setup.project_checks import check_files, check_forge
+from orchestrator.runner.box import processes
 from tests.rigs.github import StandInGitHub
 from tests.rigs.lab import wait_for
 from tests.test_gpu_probe import GB10, H100, Box

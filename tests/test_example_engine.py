@@ -11,7 +11,7 @@ from pathlib import Path
 import httpx
 import pytest
 
-from orchestrator.demo.project import create
+from orchestrator.commands.demo.project import create
 from orchestrator.errors import UsageError
 
 FIXES = (197, 204)

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from orchestrator.runner.faults import FATAL, FaultScan
+from orchestrator.runner.serving.faults import FATAL, FaultScan
 from tests.rigs.lab import GOOD
 
 AT = "2026-01-01T00:00:00.000000Z"

@@ -1,10 +1,10 @@
 import pytest
 
-from orchestrator.demo import project
-from orchestrator.findings import find
-from orchestrator.findings.collect import MAX_STANDING
-from orchestrator.git import Repo
-from orchestrator.reach import Scope
+from orchestrator.commands.demo import project
+from orchestrator.source.findings import find
+from orchestrator.source.findings.collect import MAX_STANDING
+from orchestrator.source.git import Repo
+from orchestrator.source.reach import Scope
 from tests.trees import GB10, Link, bare_repo, survey_of, write_tree
 
 NV, AMD, COMPAT = "kernels/gb10/common", "kernels/strix-hip/common", "crates/kernels/compat"

@@ -5,11 +5,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from orchestrator.errors import UsageError
-from orchestrator.findings import find
-from orchestrator.findings.conditions import evaluate
-from orchestrator.findings.declarations import declared_at_file_scope
-from orchestrator.findings.rulebook import Rulebook
-from orchestrator.findings.source import Source
+from orchestrator.source.findings import find
+from orchestrator.source.findings.conditions import evaluate
+from orchestrator.source.findings.declarations import declared_at_file_scope
+from orchestrator.source.findings.rulebook import Rulebook
+from orchestrator.source.findings.source import SourceFile
 from tests.trees import bare_repo, survey_of, write_tree
 
 RULE = '[[rule]]\nid = "no-alias"\nvendor = "amd"\nproblem = "has no alias"\nfix = "Add one."\n'
@@ -87,7 +87,7 @@ def test_a_decided_condition_agrees_with_the_preprocessor_however_it_is_built(co
 @settings(derandomize=True, database=None)
 @given(st.lists(st.sampled_from([*"\"'\\\n#(){};<>=", "/*", "*/", "//", 'R"(', "if ", "enum ", "asm(", "x", "é"])))
 def test_any_text_keeps_its_lines_and_can_be_read(pieces):
-    source = Source("".join(pieces).encode())
+    source = SourceFile("".join(pieces).encode())
     assert list(map(len, source.code.split("\n"))) == list(map(len, source.text.split("\n")))
     assert all(name in source.code for name in declared_at_file_scope(source.code))
     assert all(source.code.startswith("asm", offset) for offset, _ in source.asm_statements())

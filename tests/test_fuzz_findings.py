@@ -7,16 +7,16 @@ from types import SimpleNamespace
 
 import pytest
 
-from orchestrator.config.yamlfile import YamlFile
 from orchestrator.errors import UsageError
-from orchestrator.findings.conditions import evaluate
-from orchestrator.findings.declarations import declared_at_file_scope
-from orchestrator.findings.rulebook import Rulebook
-from orchestrator.findings.source import Source
-from orchestrator.reach.includes import scan
 from orchestrator.report import markdown
-from orchestrator.runner.blame import judge_by_tail
-from orchestrator.stack import spec
+from orchestrator.runner.failure_cause import judge_by_tail
+from orchestrator.schema.yamlfile import YamlFile
+from orchestrator.source.findings.conditions import evaluate
+from orchestrator.source.findings.declarations import declared_at_file_scope
+from orchestrator.source.findings.rulebook import Rulebook
+from orchestrator.source.findings.source import SourceFile
+from orchestrator.source.reach.includes import scan
+from orchestrator.source.stack import spec
 
 pytestmark = pytest.mark.timeout(30)
 TOKEN = "ghp_" + "Z" * 36
@@ -80,7 +80,7 @@ def test_a_long_line_of_unclosed_includes(unit):
 
 @pytest.mark.parametrize("unit", [b'R"(', b'\\"'])
 def test_assembly_with_many_unclosed_strings(unit):
-    assert len(list(Source(b"asm(/*" + unit * 200_000).asm_statements())) == 1
+    assert len(list(SourceFile(b"asm(/*" + unit * 200_000).asm_statements())) == 1
 
 
 @pytest.mark.parametrize("unit", ["ld.", "a."])
@@ -90,7 +90,7 @@ def test_assembly_with_an_endless_instruction(unit):
 
 
 def test_a_file_full_of_the_word_enum():
-    source = Source(b"enum " * 1000 + b"a")
+    source = SourceFile(b"enum " * 1000 + b"a")
     assert all(source.declares(5000) for _ in range(1500))
 
 

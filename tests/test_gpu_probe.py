@@ -10,8 +10,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from orchestrator.runner import gpu
-from orchestrator.runner.gpu import GpuProcess, ProbeError, Reading, same_arch
+from orchestrator.runner.box import gpu
+from orchestrator.runner.box.gpu import GpuProcess, GpuReading, ProbeError, same_arch
 
 NVIDIA_SMI = """
 import sys
@@ -98,7 +98,7 @@ def test_gb10_has_unknown_memory_and_its_desktop_is_no_compute_process(box):
     desktop = "GPU-aa11, 20, /usr/libexec/gnome-remote-desktop-daemon\n"
     box.nvidia_smi(GB10, apps=desktop + "GPU-aa11, 77, /srv/a, b/spark\n")
     processes = [GpuProcess(77, "/srv/a, b/spark")]
-    expected = Reading("NVIDIA GB10", "sm_121", "580.95.05", None, None, processes, 3, 41.0, False, 0, "nvidia-smi")
+    expected = GpuReading("NVIDIA GB10", "sm_121", "580.95.05", None, None, processes, 3, 41.0, False, 0, "nvidia-smi")
     assert box.probe("nvidia") == expected
 
 
@@ -175,12 +175,14 @@ def test_a_hung_tool_is_ended(box, monkeypatch):
 @pytest.mark.parametrize("number", [lambda n, unit: {"value": n, "unit": unit}, "{} {}".format, lambda n, unit: n])
 def test_each_shape_of_amd_smi_and_an_apus_shared_memory(box, wrap, number):
     box.amd_smi(radeon("gfx1151", number=number), wrap=wrap)
-    assert box.probe("amd") == Reading("AMD Radeon", "gfx1151", "6.14.14", 170, 61952, [], 7, 38, None, None, "amd-smi")
+    assert box.probe("amd") == GpuReading(
+        "AMD Radeon", "gfx1151", "6.14.14", 170, 61952, [], 7, 38, None, None, "amd-smi"
+    )
 
 
 def test_amd_sections_that_are_not_available(box):
     box.amd_smi(radeon("N/A", processes=["N/A"], usage="N/A", temperature="N/A", mem_usage="N/A", throttle="N/A"))
-    assert box.probe("amd") == Reading("AMD Radeon", driver="6.14.14", tool="amd-smi")
+    assert box.probe("amd") == GpuReading("AMD Radeon", driver="6.14.14", tool="amd-smi")
 
 
 @pytest.mark.parametrize(
@@ -229,7 +231,7 @@ def test_rocm_smi_is_found_off_the_path_and_stands_in_for_a_broken_amd_smi(box):
     box.install("amd-smi", "exit 1")
     Path(gpu.ROCM_BIN).mkdir()
     Box(Path(gpu.ROCM_BIN)).rocm_smi({"card0": CARD, "system": SYSTEM})
-    expected = Reading(
+    expected = GpuReading(
         "AMD Instinct", "gfx90a", "6.8.5", 10, 65536, [GpuProcess(31, "spark")], 12, 44.5, tool="rocm-smi"
     )
     assert box.probe("amd") == expected

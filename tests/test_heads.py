@@ -1,9 +1,9 @@
 """A head that moves while its gate runs."""
 
-from orchestrator.boxes.attendant import Mode
+from orchestrator.boxes.connection import Mode
 from orchestrator.cli.progress import Silent
-from orchestrator.demo.project import WAVE_COPY
-from orchestrator.gating import follow
+from orchestrator.commands.demo.project import WAVE_COPY
+from orchestrator.gating.follow import follower
 from orchestrator.gating.workspace import existing_workspace
 from tests.rigs.boxes import gated, plain_targets
 from tests.rigs.lab import GOOD, commit, git, wait_for
@@ -44,6 +44,6 @@ def test_a_move_is_told_while_the_gate_still_runs(lab, monkeypatch):
             told.append(text)
             (lab.folder / "job.go").touch()
 
-    monkeypatch.setattr(follow, "_CHECK_HEADS", 0)
-    follow.follow(existing_workspace(lab.path), [1], Mode.FOLLOW, Listener())
+    monkeypatch.setattr(follower, "_CHECK_HEADS", 0)
+    follower.follow(existing_workspace(lab.path), [1], Mode.FOLLOW, Listener())
     assert [text.partition(" to ")[0] for text in told] == ["Gate 1 will be stale: #204 moved"]

@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from orchestrator.commands.history import charts, trends
 from orchestrator.errors import UsageError
-from orchestrator.history import charts, trends
 from orchestrator.report.templates import render_markdown
 from tests.rigs.stored import AGENTIC, BFCL, Store, agentic, agentic_record, bfcl, gate_record
 

@@ -5,12 +5,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from sqlalchemy import func, select
 
+from orchestrator.commands.atlas.importing import import_records
+from orchestrator.contract import atlas_record
 from orchestrator.errors import UsageError
 from orchestrator.evidence import queries
 from orchestrator.evidence.models import Attempt, Cell
-from orchestrator.history.importing import import_records
-from orchestrator.plan.planner import subject_of
-from orchestrator.runner import atlas_record
+from orchestrator.plan.planner import check_spec
 from tests.rigs.lab import GOOD
 from tests.rigs.stored import BFCL, FIRST_DAY, Store, agentic_record, bfcl, gate_record, run_record
 
@@ -28,7 +28,7 @@ def rows(store):
 def reference(store, gate=0):
     config = store.project.config
     with store.db.read() as session:
-        series = subject_of(config, "strix", config.settings.targets["strix"].gates[gate]).series
+        series = check_spec(config, "strix", config.settings.targets["strix"].gates[gate]).series
         return queries.newest_import(session, series)
 
 

@@ -8,11 +8,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from orchestrator.commands.setup import detect
+from orchestrator.commands.setup.examine_project import check_files
+from orchestrator.commands.setup.init import write_start
 from orchestrator.config.load import load
 from orchestrator.errors import UsageError
-from orchestrator.setup import detect
-from orchestrator.setup.init import write_start
-from orchestrator.setup.project_checks import check_files
 from tests.rigs.lab import git
 from tests.test_schema import ROOT, complaints
 

@@ -5,9 +5,10 @@ import errno
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from orchestrator.runner import files, folder, launch
+from orchestrator.contract import files
+from orchestrator.contract.result import Result
+from orchestrator.runner import folder, launch
 from orchestrator.runner.folder import RunFolder
-from orchestrator.runner.result import Result
 from tests.rigs.boxes import Bench
 
 seeded = settings(derandomize=True, deadline=None, max_examples=60, database=None)

@@ -7,8 +7,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from orchestrator.runner import junit
-from orchestrator.runner.junit import JUnit
+from orchestrator.runner.workloads import junit
+from orchestrator.runner.workloads.junit import JUnit
 
 
 @pytest.fixture(scope="module")

@@ -7,8 +7,8 @@ from pathlib import Path
 from ruamel.yaml import YAML
 
 from orchestrator.config.load import load
-from orchestrator.reach.ignore import Ignore
-from orchestrator.runner.limits import breaches
+from orchestrator.contract.limits import breaches
+from orchestrator.source.reach.ignore import Ignore
 from tests.rigs.lab import commit, git, squash
 
 MATRIX = Path(__file__).parent.parent / "targets.yaml"

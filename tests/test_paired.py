@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from orchestrator.runner import paired
+from orchestrator.contract import paired
 
 seeded = settings(derandomize=True, deadline=None)
 runs = st.dictionaries(st.sampled_from("abcdefgh"), st.booleans())

@@ -7,8 +7,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from orchestrator.pick.search import most_builds
-from orchestrator.pick.suspects import Error
+from orchestrator.commands.pick.search import most_builds
+from orchestrator.commands.pick.suspects import Error
 from tests.rigs.faulty import Fault, World, broken_base, line_of
 
 

@@ -4,10 +4,10 @@ import json
 
 import pytest
 
-from orchestrator.config.schema import Settings
 from orchestrator.errors import UsageError
 from orchestrator.forge import ForgeError
-from orchestrator.gating.posting import Post, Status, check_can_post, covering, posting, posts_for
+from orchestrator.gating.deliver.posting import CommitStatus, Post, check_can_post, covering, posting, posts_for
+from orchestrator.schema.settings import Settings
 from tests.rigs.github import StandInGitHub, forge_for
 from tests.rigs.lab import GOOD, git
 
@@ -50,7 +50,7 @@ def settings_for(github):
 
 
 def saying(text, number=1):
-    return Post(number, HEAD, [Status("train/strix", "failure", text)], text, text)
+    return Post(number, HEAD, [CommitStatus("train/strix", "failure", text)], text, text)
 
 
 def test_an_older_gate_overwrites_a_newer_one_only_on_purpose(github, tmp_path):

@@ -5,8 +5,8 @@ import os
 import termios
 
 from orchestrator.cli.progress import Lines
+from orchestrator.contract.result import Result
 from orchestrator.evidence.models import Run
-from orchestrator.runner.result import Result
 from tests.rigs.boxes import plain_targets
 
 

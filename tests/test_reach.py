@@ -1,6 +1,6 @@
 import pytest
 
-from orchestrator.reach import Scope, blobs
+from orchestrator.source.reach import Scope, blobs
 from tests.trees import GB10, STRIX, SUBMODULE, Link, bare_repo, survey_of, write_tree
 
 NV, AMD = "kernels/gb10/common", "kernels/strix-hip/common"

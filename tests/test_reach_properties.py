@@ -8,8 +8,8 @@ from pathlib import Path
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
-from orchestrator.reach import Scope
-from orchestrator.reach.includes import scan
+from orchestrator.source.reach import Scope
+from orchestrator.source.reach.includes import scan
 from tests.trees import Link, bare_repo, survey_of, write_tree
 
 SCOPES = [Scope("amd", "amd", "gfx1151", ("amd",)), Scope("nv", "nvidia", "sm_121", ("nv",))]

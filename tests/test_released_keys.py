@@ -1,10 +1,10 @@
 """Content keys as release 0.1.0 made them. If one changes, users' stored results stop being reused."""
 
 from orchestrator.config.load import load
-from orchestrator.gating.question import Project
+from orchestrator.contract.plan import Step
+from orchestrator.gating.project import Project
 from orchestrator.plan.options import Options
-from orchestrator.runner.plan import Step
-from orchestrator.runner.reuse import objects_key, source_key
+from orchestrator.runner.steps.reuse import objects_key, source_key
 from tests.rigs.lab import commit, git
 
 TARGETS = """
@@ -72,8 +72,8 @@ def test_the_controllers_keys(tmp_path):
     commit(tmp_path / "engine", "main", TREE, "refs/heads/main")
 
     project = Project(load(tmp_path / "targets.yaml"))
-    question = project.ask("main", Options())
-    planner, tree, (target,) = project.planner, question.stack.tree, question.targets
+    request = project.ask("main", Options())
+    planner, tree, (target,) = project.planner, request.stack.tree, request.targets
     keys = {
         step.job_name: (step.series, planner.source_key(step, tree), planner.kernel_free_key(step, tree))
         for step in (target.build, *target.gates)

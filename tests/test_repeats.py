@@ -1,7 +1,7 @@
 """Asking again, in another order or with corrected settings, must never turn a failure into a pass."""
 
 from orchestrator.config.load import load
-from orchestrator.gating.question import Project
+from orchestrator.gating.project import Project
 from orchestrator.plan.options import Options
 from tests.rigs.boxes import gated, plain_targets, stand_in_gpu
 from tests.rigs.lab import GOOD, squash, wait_for

@@ -3,10 +3,10 @@
 import pytest
 
 from orchestrator.config.load import load
-from orchestrator.gating.question import Project
+from orchestrator.contract.plan import Step
+from orchestrator.gating.project import Project
 from orchestrator.plan.options import Options
-from orchestrator.runner.plan import Step
-from orchestrator.runner.reuse import objects_key
+from orchestrator.runner.steps.reuse import objects_key
 from tests.rigs.lab import GOOD, squash, wait_for
 
 
@@ -79,8 +79,8 @@ def test_a_queued_gate_takes_over_the_result_of_the_one_before_it(lab):
 def test_which_settings_are_in_the_key(lab, path, value, changes):
     def key():
         lab.save()
-        question = Project(load(lab.path)).ask(GOOD, Options(targets=["strix"]))
-        return question.project.planner.source_key(question.targets[0].gates[0], question.stack.tree)
+        request = Project(load(lab.path)).ask(GOOD, Options(targets=["strix"]))
+        return request.project.planner.source_key(request.targets[0].gates[0], request.stack.tree)
 
     before, (*parents, last), section = key(), path.split("."), lab.config
     for name in parents:

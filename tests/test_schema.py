@@ -10,9 +10,9 @@ import pytest
 from jsonschema import Draft7Validator
 from ruamel.yaml import YAML
 
+from orchestrator.commands.setup.json_schemas import schema_text
 from orchestrator.config.load import load
 from orchestrator.errors import UsageError
-from orchestrator.setup.schema import schema_text
 
 ROOT = Path(__file__).parent.parent
 TARGET = "repo: .\ntargets:\n  a:\n    host: box\n    vendor: amd\n    arch: gfx1151\n    build:\n      run: make\n"

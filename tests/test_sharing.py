@@ -3,7 +3,7 @@
 import fcntl
 import getpass
 
-from orchestrator.runner import boxlock, log
+from orchestrator.runner.box import box_lock, log
 from tests.rigs.boxes import gated, plain_targets, starts
 from tests.rigs.lab import wait_for
 
@@ -24,7 +24,7 @@ def test_a_waiter_is_told_who_holds_the_box_and_takes_over_an_equal_result(lab):
     lab.finish(first, 0)
     assert lab.finish(second, 0).gate("box", "box")["reused"]
     assert len(starts(lab, "job")) == 1
-    assert boxlock.holder(lab.folder / "boxes/box/lock") is None
+    assert box_lock.holder(lab.folder / "boxes/box/lock") is None
 
 
 def test_wrap_goes_through_a_queue_and_cancel_leaves_it(lab):

@@ -7,10 +7,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from orchestrator.errors import TrainError, UsageError
-from orchestrator.stack import submodules
-from orchestrator.stack.compose import author_of, compose
-from orchestrator.stack.mirror import Mirror
-from orchestrator.stack.spec import parse
+from orchestrator.source.stack import submodules
+from orchestrator.source.stack.compose import author_of, compose
+from orchestrator.source.stack.mirror import Mirror
+from orchestrator.source.stack.spec import parse
 from tests.rigs.lab import commit, git, squash
 
 LINES = "".join(f"line {number}\n" for number in range(1, 21))

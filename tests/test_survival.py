@@ -5,7 +5,7 @@ import signal
 import subprocess
 
 from orchestrator.boxes.box import Box
-from orchestrator.runner import processes
+from orchestrator.runner.box import processes
 from orchestrator.runner.folder import RunFolder
 from orchestrator.runner.tidy import is_held
 from tests.rigs.boxes import gated, kill, plain_targets, run_folder, runners, starts

@@ -6,10 +6,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from orchestrator.contract.limits import breaches
+from orchestrator.contract.result import Result
 from orchestrator.evidence.models import Cell
 from orchestrator.evidence.queries import new_attempt
-from orchestrator.runner.limits import breaches
-from orchestrator.runner.result import Result
 from orchestrator.verdict.cells import judge, judge_cell
 from tests.rigs.lab import GOOD, commit, squash
 

@@ -3,8 +3,8 @@
 import os
 from dataclasses import dataclass
 
-from orchestrator.git import Repo, TreeId
-from orchestrator.reach import Scope, Survey
+from orchestrator.source.git import Repo, TreeId
+from orchestrator.source.reach import Scope, Survey
 
 
 @dataclass(frozen=True)

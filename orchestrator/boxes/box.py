@@ -15,9 +15,9 @@ from invoke.exceptions import CommandTimedOut
 
 from orchestrator.boxes.shipment import INSTALLER, runner_version, runner_zip
 from orchestrator.boxes.streaming import local_context
+from orchestrator.contract.secrets import holds_token, redact, secrets_in
 from orchestrator.errors import TrainError
 from orchestrator.runner.entry import MESSAGE_MARK, PYTHON_OPTIONS
-from orchestrator.runner.secrets import holds_token, redact, secrets_in
 
 Message = dict[str, Any]
 Listener = Callable[[Message], None]
@@ -44,7 +44,7 @@ class Interrupted(Exception):
     """Another thread ended the call."""
 
 
-class Bell:
+class Wakeup:
     """Lets another thread end a call. Once rung, it ends every call until it is cleared."""
 
     def __init__(self) -> None:
@@ -66,9 +66,9 @@ class Bell:
 
 
 class _Messages:
-    def __init__(self, listener: Listener, bell: Bell) -> None:
+    def __init__(self, listener: Listener, wakeup: Wakeup) -> None:
         self._listener = listener
-        self.fileno = bell.fileno
+        self.fileno = wakeup.fileno
 
     def interrupt(self) -> None:
         raise Interrupted
@@ -97,14 +97,14 @@ class Box:
         verb: str,
         request: dict[str, Any],
         listener: Listener,
-        bell: Bell | None = None,
+        wakeup: Wakeup | None = None,
         attach: Callable[[IO[bytes]], None] | None = None,
     ) -> None:
         """`attach` writes bytes that follow the request. The runner is installed first if need be."""
         text = json.dumps(request).encode()
         script = f"[ -f {self._home}/__main__.py ] || exit {_NO_RUNNER}; "
         script += f"exec {self._python} {PYTHON_OPTIONS} {self._home} {verb}"
-        ours = bell or Bell()
+        ours = wakeup or Wakeup()
         try:
             with tempfile.TemporaryFile() as stdin:
                 stdin.write(b"%d\n%s" % (len(text), text))
@@ -115,7 +115,7 @@ class Box:
                     if self._run(script, stdin, _Messages(listener, ours)):
                         raise BoxError(f"the runner could not be installed in {self.workdir}; check `workdir`")
         finally:
-            if not bell:
+            if not wakeup:
                 ours.close()
 
     def ask(self, verb: str, request: dict[str, Any]) -> list[Message]:

@@ -9,11 +9,12 @@ from functools import cache
 from pathlib import Path
 from typing import IO
 
-import orchestrator.runner
-from orchestrator.git import CommitId, Repo
-from orchestrator.runner.plan import Source
-from orchestrator.stack.model import Submodule
+import orchestrator
+from orchestrator.contract.plan import Source
+from orchestrator.source.git import CommitId, Repo
+from orchestrator.source.stack.model import Submodule
 
+_PACKAGES = ("contract", "runner")
 INSTALLER = (
     "import io,os,shutil,sys,zipfile;"
     "sys.version_info<(3,10) and sys.exit('Python 3.10 or newer is needed; name one with `python` in targets.yaml');"
@@ -25,8 +26,9 @@ INSTALLER = (
 
 @cache
 def _runner_files() -> dict[str, bytes]:
-    package = Path(orchestrator.runner.__file__).parent
-    files = {f"orchestrator/runner/{path.relative_to(package)}": path.read_bytes() for path in package.rglob("*.py")}
+    root = Path(orchestrator.__file__).parents[1]
+    modules = [path for package in _PACKAGES for path in (root / "orchestrator" / package).rglob("*.py")]
+    files = {str(path.relative_to(root)): path.read_bytes() for path in modules}
     entry = b"from orchestrator.runner.main import main\n\nmain()\n"
     return {**dict(sorted(files.items())), "orchestrator/__init__.py": b"", "__main__.py": entry}
 

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from orchestrator.cli import gate, pick, running, setup, stored, unattended
+from orchestrator.cli import cron, gate, pick, running, setup, stored
 from orchestrator.cli.arguments import ConfigFile
 
 app = typer.Typer(
@@ -47,8 +47,8 @@ app.command()(running.report)
 app.command()(stored.history)
 app.command()(stored.compare)
 app.command("import")(stored.import_)
-app.command()(unattended.cron)
-app.command()(unattended.approve)
+app.command()(cron.cron)
+app.command()(cron.approve)
 app.command()(setup.init)
 app.command()(setup.doctor)
 app.command()(setup.demo)

@@ -9,7 +9,7 @@ import typer
 from orchestrator.config.locate import find_config
 
 if TYPE_CHECKING:
-    from orchestrator.gating.question import Project
+    from orchestrator.gating.project import Project
     from orchestrator.gating.workspace import Workspace
 
 
@@ -50,7 +50,7 @@ def project_of(context: typer.Context) -> "Project":
     from orchestrator.config.load import load
 
     config = load(config_path(context))
-    from orchestrator.gating.question import Project
+    from orchestrator.gating.project import Project
 
     return Project(config)
 

@@ -33,10 +33,10 @@ def _detaching_on_interrupt(workspace: Workspace, gate_id: int) -> Iterator[None
 
 
 def attend(workspace: Workspace, gate_id: int, mode_name: str, quiet: bool = False) -> None:
-    from orchestrator.boxes.attendant import Mode
+    from orchestrator.boxes.connection import Mode
     from orchestrator.cli.progress import Silent, watching
-    from orchestrator.gating.deliver import deliver
-    from orchestrator.gating.follow import follow
+    from orchestrator.gating.deliver.delivery import deliver
+    from orchestrator.gating.follow.follower import follow
 
     with _detaching_on_interrupt(workspace, gate_id):
         if quiet:

@@ -26,18 +26,18 @@ def gate(
     project = project_of(context)
     from orchestrator.cli.following import attend, exit_with_report, show_status
     from orchestrator.evidence.queries import gate_by_id
-    from orchestrator.gating.start import start
+    from orchestrator.gating.prepare.start import start
     from orchestrator.plan.options import Options
 
-    question = project.ask(stack, Options(targets or [], build_only, against, fast, rerun, keep_going))
+    request = project.ask(stack, Options(targets or [], build_only, against, fast, rerun, keep_going))
     if post:
-        from orchestrator.gating.posting import check_can_post
+        from orchestrator.gating.deliver.posting import check_can_post
 
         for warning in check_can_post(project.config.settings):
             notice(warning)
-    started = start(question, post)
+    started = start(request, post)
     verb = "is already running; attaching to" if started.attached else "is"
-    notice(f"{question.stack.spec} {verb} gate {started.gate_id}.")
+    notice(f"{request.stack.spec} {verb} gate {started.gate_id}.")
     for warning in started.warnings:
         notice(warning)
     attend(project.workspace, started.gate_id, "LAUNCH" if detach else "FOLLOW", quiet=detach)
@@ -64,11 +64,11 @@ def plan(
 ) -> None:
     """Show what merges, what each target sees, static findings and expected hours. Contacts no box."""
     project = project_of(context)
-    from orchestrator.gating.preview import preview
+    from orchestrator.gating.prepare.preview import preview
     from orchestrator.plan.options import Options
     from orchestrator.report.templates import render_markdown
 
-    question = project.ask(stack, Options(targets or [], build_only, against, fast))
-    data = preview(question)
+    request = project.ask(stack, Options(targets or [], build_only, against, fast))
+    data = preview(request)
     show(data, as_json, lambda: render_markdown(project.config.folder, "plan.md.j2", **data, most=20))
-    raise typer.Exit(1 if question.stack.conflicts else 0)
+    raise typer.Exit(1 if request.stack.conflicts else 0)

@@ -12,8 +12,8 @@ def pick(
     """Find the largest part of a stack that merges and builds everywhere, and say why each other PR is out."""
     project = project_of(context)
     from orchestrator.cli.progress import watching
+    from orchestrator.commands.pick.picker import Picker, build_now
     from orchestrator.errors import TrainError
-    from orchestrator.pick.picker import Picker, build_now
     from orchestrator.report.templates import render_markdown
 
     composed = project.compose(stack)

@@ -8,10 +8,10 @@ from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
 from orchestrator.cli.output import notice
+from orchestrator.contract.plan import BUILD
+from orchestrator.contract.result import Result
 from orchestrator.evidence.models import Run
 from orchestrator.report import figures
-from orchestrator.runner.plan import BUILD
-from orchestrator.runner.result import Result
 
 if TYPE_CHECKING:
     from rich.console import RenderableType

@@ -33,7 +33,7 @@ def logs(
     _: ConfigFile = None,
 ) -> None:
     """Print a gate's build, server and job logs."""
-    from orchestrator.gating.logs import stream_logs
+    from orchestrator.gating.follow.logs import stream_logs
 
     shown = ""
 
@@ -52,7 +52,7 @@ def logs(
 def resume(context: typer.Context, gate_id: GateId = None, as_json: AsJson = False, _: ConfigFile = None) -> None:
     """Follow a gate to its verdict, starting again only what was interrupted."""
     from orchestrator.cli.following import attend, exit_with_report
-    from orchestrator.gating.control import reopen
+    from orchestrator.gating.lifecycle import reopen
 
     workspace = workspace_of(context)
     gate_id = reopen(workspace, gate_id)
@@ -64,7 +64,7 @@ def cancel(context: typer.Context, gate_id: GateId = None, as_json: AsJson = Fal
     """Stop a gate on every box. Finished results are kept."""
     from orchestrator.cli.following import attend, show_status
     from orchestrator.evidence.queries import gate_by_id
-    from orchestrator.gating.control import mark_cancelled
+    from orchestrator.gating.lifecycle import mark_cancelled
 
     workspace = workspace_of(context)
     gate_id, running = mark_cancelled(workspace, gate_id)
@@ -89,7 +89,7 @@ def report(
     workspace = workspace_of(context)
     if post:
         from orchestrator.config.load import load
-        from orchestrator.gating.deliver import post_again
+        from orchestrator.gating.deliver.delivery import post_again
 
         current = None
         with contextlib.suppress(UsageError):

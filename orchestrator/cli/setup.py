@@ -25,7 +25,7 @@ def init(
     _: ConfigFile = None,
 ) -> None:
     """Write a first targets.yaml for the project in this folder. Never overwrites."""
-    from orchestrator.setup.init import write_start
+    from orchestrator.commands.setup.init import write_start
 
     start = write_start(find_config(context.meta.get("config") or Path(FILE_NAME)), atlas)
     print(f"Wrote {' and '.join(map(str, start.files))}. Next:")
@@ -41,9 +41,9 @@ def doctor(
     _: ConfigFile = None,
 ) -> None:
     """Check the configuration, the repository and every box, and give the fix for each failure."""
+    from orchestrator.commands.setup.doctor import examine, summary
+    from orchestrator.commands.setup.observation import Check
     from orchestrator.report.templates import environment
-    from orchestrator.setup.checks import Check
-    from orchestrator.setup.doctor import examine, summary
 
     try:
         project = project_of(context)
@@ -64,13 +64,13 @@ def demo(
     folder: Annotated[Path | None, typer.Argument(metavar="[FOLDER]", help="Default: a new ./train-demo.")] = None,
 ) -> None:
     """See it all work on an example project, with a stand-in model and no GPU."""
-    from orchestrator.demo.story import tell
+    from orchestrator.commands.demo.story import tell
 
     tell(folder)
 
 
 def schema(kind: Annotated[FileKind, typer.Argument(metavar="[targets|job]")] = FileKind.targets) -> None:
     """Print the JSON Schema of targets.yaml, or of a job file, for an editor."""
-    from orchestrator.setup.schema import schema_text
+    from orchestrator.commands.setup.json_schemas import schema_text
 
     print(schema_text(kind), end="")

@@ -33,7 +33,7 @@ def history(
     if html and as_json:
         raise UsageError("--html and --json each choose the output. Keep one.")
     workspace = workspace_of(context)
-    from orchestrator.history import charts, trends
+    from orchestrator.commands.history import charts, trends
     from orchestrator.report.templates import render_markdown
 
     with workspace.db.read() as session:
@@ -59,8 +59,8 @@ def compare(
 ) -> None:
     """Put two stored stacks side by side, down to subsets and samples. Measures nothing."""
     project = project_of(context)
-    from orchestrator.history.comparison import comparison
-    from orchestrator.history.sides import find
+    from orchestrator.commands.history.comparison import comparison
+    from orchestrator.commands.history.sides import find
     from orchestrator.report.templates import render_markdown
 
     base = project.config.settings.base
@@ -81,7 +81,7 @@ def import_(
 ) -> None:
     """Store Atlas's existing records. An imported result can be a reference, and never a pass."""
     project = project_of(context)
-    from orchestrator.history.importing import import_records
+    from orchestrator.commands.atlas.importing import import_records
     from orchestrator.report.templates import render_markdown
 
     data = import_records(project, files, target, profile, stack, host)

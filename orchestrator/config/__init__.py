@@ -1,1 +1,1 @@
-"""`targets.yaml` and job files."""
+"""Find and load a project's configuration."""

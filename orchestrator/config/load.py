@@ -7,11 +7,11 @@ from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
 
-from orchestrator.config.jobs import KINDS, AtlasJob, BfclJob, CommandJob, Job, ParityJob
-from orchestrator.config.schema import LOCAL, GateSettings, Settings, Target
-from orchestrator.config.values import Limits
-from orchestrator.config.yamlfile import Place, YamlFile, nearest
+from orchestrator.kinds.base import KINDS, AtlasJob, BfclJob, CommandJob, Job, ParityJob
 from orchestrator.resources import SHIPPED
+from orchestrator.schema.settings import LOCAL, CheckSettings, Settings, Target
+from orchestrator.schema.values import Limits
+from orchestrator.schema.yamlfile import Place, YamlFile, nearest
 
 MAX_JOB_FILES_BYTES = 16_000_000
 _BFCL_METRICS = ("overall_accuracy", "normalized_single_turn_score", "samples")
@@ -34,7 +34,7 @@ class Config:
     def state(self) -> Path:
         return Path(self.settings.state)
 
-    def expect(self, gate: GateSettings) -> dict[str, dict[str, Any]]:
+    def expect(self, gate: CheckSettings) -> dict[str, dict[str, Any]]:
         """The gate's limits over its job's. A null removes the job's limit."""
         merged = merged_limits([self.jobs[gate.job].expect, gate.expect])
         return {metric: {k: v for k, v in limits.items() if v is not None} for metric, limits in merged.items()}

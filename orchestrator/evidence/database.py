@@ -10,9 +10,9 @@ from typing import Any
 from sqlalchemy import URL, Connection, Engine, create_engine, event, exc, text
 from sqlalchemy.orm import Session
 
+from orchestrator.contract.files import locked
 from orchestrator.errors import TrainError
 from orchestrator.resources import SHIPPED
-from orchestrator.runner.files import locked
 
 FILE_NAME = "train.sqlite"
 MIGRATIONS = SHIPPED / "db"

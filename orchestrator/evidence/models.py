@@ -6,9 +6,9 @@ from typing import Any, ClassVar, Literal
 from sqlalchemy import JSON, ForeignKey, Index, String, UniqueConstraint, text
 from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column, relationship
 
-from orchestrator.runner import limits
-from orchestrator.runner.result import Result
-from orchestrator.stack.model import Stack
+from orchestrator.contract import limits
+from orchestrator.contract.result import Result
+from orchestrator.source.stack.model import Stack
 
 Json = dict[str, Any]
 JsonRows = list[dict[str, Any]]

@@ -8,10 +8,10 @@ from typing import Any
 from sqlalchemy import select
 from sqlalchemy.orm import Session, joinedload
 
+from orchestrator.contract import limits
+from orchestrator.contract.result import Result
 from orchestrator.errors import UsageError
 from orchestrator.evidence.models import Attempt, Cell, Gate, Run, Score
-from orchestrator.runner import limits
-from orchestrator.runner.result import Result
 
 _CONCLUSIVE = ("measured", "failed")
 _RECENT = 200

@@ -10,7 +10,7 @@ import httpx
 from pydantic import TypeAdapter, ValidationError
 
 from orchestrator.forge.address import Address
-from orchestrator.forge.failures import ForgeError, PassingError, reaching, requested_pause, stated_reason
+from orchestrator.forge.failures import ForgeError, TransientError, reaching, requested_pause, stated_reason
 from orchestrator.forge.tokens import Token, how_to_give_token
 
 T = TypeVar("T")
@@ -45,7 +45,7 @@ class Api:
         while True:
             try:
                 return operation()
-            except PassingError as error:
+            except TransientError as error:
                 attempt = next(attempts)
                 pause = 2.0**attempt if error.pause is None else error.pause
                 waited += pause
@@ -97,7 +97,7 @@ class Api:
                 "Check `forge.kind` and `forge.api` in targets.yaml."
             ) from None
 
-    def _give_up(self, error: PassingError) -> ForgeError:
+    def _give_up(self, error: TransientError) -> ForgeError:
         if not error.pause:
             return ForgeError(str(error), error.status)
         when = datetime.now(UTC) + timedelta(seconds=min(error.pause, timedelta(days=365).total_seconds()))
@@ -115,10 +115,10 @@ class Api:
         pause = requested_pause(response)
         if status >= 500:
             hint = " Gitea also answers so for an unknown PR number." if self._address.kind == "gitea" else ""
-            return PassingError(f"{cause} Try again later.{hint}", status, pause)
+            return TransientError(f"{cause} Try again later.{hint}", status, pause)
         if status in (403, 429) and pause is not None:
             fix = "Try again later." if self._token else f"A token raises it. {how_to_give_token(self._address)}"
-            return PassingError(f"{cause} That is its rate limit. {fix}", status, pause)
+            return TransientError(f"{cause} That is its rate limit. {fix}", status, pause)
         return ForgeError(f"{cause} {self._fix(status)}", status)
 
     def _fix(self, status: int) -> str:

@@ -13,7 +13,7 @@ from orchestrator.errors import UsageError
 from orchestrator.forge import replies
 from orchestrator.forge.address import Address, Kind, locate
 from orchestrator.forge.api import Api
-from orchestrator.forge.failures import ForgeError, PassingError
+from orchestrator.forge.failures import ForgeError, TransientError
 from orchestrator.forge.tokens import find_token
 
 State = Literal["success", "failure", "error", "pending"]
@@ -137,7 +137,7 @@ class Forge:
         try:
             return self._api.get(f"{self.address.api}/user", replies.Account).login
         except ForgeError as error:
-            if isinstance(error, PassingError) or (self.address.kind, error.status) != ("github", 403):
+            if isinstance(error, TransientError) or (self.address.kind, error.status) != ("github", 403):
                 raise
         # The token of an App or of Actions may not call /user, but GraphQL tells it who it is.
         graphql = self.address.api.removesuffix("/v3") + "/graphql"

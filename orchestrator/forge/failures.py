@@ -19,7 +19,7 @@ class ForgeError(TrainError):
         self.status = status
 
 
-class PassingError(ForgeError):
+class TransientError(ForgeError):
     """The same request may work later. `pause` is how long the forge asked us to stay away, if it did."""
 
     def __init__(self, message: str, status: int | None = None, pause: float | None = None) -> None:
@@ -34,7 +34,7 @@ def reaching(url: httpx.URL, fix: str) -> Iterator[None]:
     except httpx.RequestError as error:
         # A protocol error quotes the bytes received, which may echo the token.
         cause = error if isinstance(error, httpx.NetworkError) else type(error).__name__
-        raise PassingError(f"No answer from {url.netloc.decode()} ({cause}). {fix}") from None
+        raise TransientError(f"No answer from {url.netloc.decode()} ({cause}). {fix}") from None
 
 
 def requested_pause(response: httpx.Response) -> float | None:

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from orchestrator.errors import UsageError
 from orchestrator.evidence.database import FILE_NAME, Database
-from orchestrator.git import Repo
+from orchestrator.source.git import Repo
 
 
 class Workspace:
@@ -30,7 +30,7 @@ class Workspace:
 
 def existing_workspace(config_path: Path) -> Workspace:
     """For commands that need only the database: a mistake made since in targets.yaml must not cost a running gate."""
-    from orchestrator.config.yamlfile import YamlFile
+    from orchestrator.schema.yamlfile import YamlFile
 
     default = config_path.parent / ".train"
     try:

@@ -4,8 +4,8 @@ import hashlib
 from collections.abc import Mapping
 from typing import Any
 
-from orchestrator.config.jobs import BfclJob, Job
-from orchestrator.config.schema import Profile, Target
+from orchestrator.kinds.base import BfclJob, Job
+from orchestrator.schema.settings import Profile, Target
 
 Conditions = dict[str, str]
 
@@ -21,7 +21,7 @@ def of_gate(target: Target, job: Job, files: Mapping[str, bytes], profile: Profi
     job_facts = job.model_dump(exclude=_ONLY_JUDGES_OR_SCHEDULES | {"request_timeout"})
     job_facts["files"] = {name: hashlib.sha256(content).hexdigest()[:16] for name, content in files.items()}
     if isinstance(job, BfclJob):
-        from orchestrator.bfcl import HARNESS
+        from orchestrator.kinds.bfcl import HARNESS
 
         job_facts["harness"] = HARNESS
     profile_facts = profile.model_dump(include={"model", "env", "serve"}) if profile else {}

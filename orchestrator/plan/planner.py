@@ -3,23 +3,23 @@
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
-from orchestrator.bfcl.draw import Draw, size
-from orchestrator.config.jobs import AtlasJob, BfclJob, Job
 from orchestrator.config.load import Config, merged_limits
-from orchestrator.config.schema import Artifact, GateSettings, Profile, Settings, Target
-from orchestrator.config.values import Limits
-from orchestrator.config.yamlfile import nearest
+from orchestrator.contract.files import digest
 from orchestrator.errors import UsageError
-from orchestrator.git import Repo, TreeId
+from orchestrator.kinds.base import AtlasJob, BfclJob, Job
+from orchestrator.kinds.bfcl.draw import Draw, size
 from orchestrator.plan import conditions
 from orchestrator.plan.options import Options
-from orchestrator.reach import Scope, Survey
-from orchestrator.runner.files import digest
-from orchestrator.stack.model import Stack
+from orchestrator.schema.settings import Artifact, CheckSettings, Profile, Settings, Target
+from orchestrator.schema.values import Limits
+from orchestrator.schema.yamlfile import nearest
+from orchestrator.source.git import Repo, TreeId
+from orchestrator.source.reach import Scope, Survey
+from orchestrator.source.stack.model import Stack
 
 
 @dataclass(frozen=True)
-class Subject:
+class StepSpec:
     """One thing to find out about a target, on any tree: whether it builds (no job), or how it does at a job."""
 
     target: str
@@ -43,8 +43,8 @@ class TargetPlan:
     target: Target
     required: bool
     missing_sources: list[str]
-    build: Subject
-    gates: list[Subject]
+    build: StepSpec
+    gates: list[StepSpec]
 
 
 def survey_of(settings: Settings, repo: Repo) -> Survey:
@@ -65,14 +65,14 @@ def chosen_targets(settings: Settings, names: list[str]) -> list[str]:
     return [name for name in settings.targets if name in names or not names]
 
 
-def subject_of(config: Config, name: str, gate: GateSettings) -> Subject:
+def check_spec(config: Config, name: str, gate: CheckSettings) -> StepSpec:
     target, job = config.settings.targets[name], config.jobs[gate.job]
     profile = config.settings.profiles[gate.profile] if gate.profile else None
     expect = config.expect(gate)
     if isinstance(job, BfclJob):
         expect["samples"] = {"equals": size(draw_of(job.model_dump()))}
     facts = conditions.of_gate(target, job, config.job_files[gate.job], profile)
-    return Subject(name, facts, conditions.checks(job, profile), gate.job, job, gate.profile, profile, expect)
+    return StepSpec(name, facts, conditions.checks(job, profile), gate.job, job, gate.profile, profile, expect)
 
 
 class Planner:
@@ -86,10 +86,10 @@ class Planner:
         all_required = not any(self.config.settings.targets[name].required for name in names)
         return [self._target(name, stack, options, all_required) for name in names]
 
-    def source_key(self, subject: Subject, tree: TreeId) -> str:
+    def source_key(self, subject: StepSpec, tree: TreeId) -> str:
         return digest(subject.series, subject.checks, self.survey.view(tree, subject.target).digest)
 
-    def kernel_free_key(self, subject: Subject, tree: TreeId) -> str:
+    def kernel_free_key(self, subject: StepSpec, tree: TreeId) -> str:
         objects = self.config.settings.targets[subject.target].build.objects
         if not objects or not subject.job:
             return ""
@@ -98,7 +98,7 @@ class Planner:
         )
 
     def findings(self, stack: Stack, target: str) -> list[dict[str, Any]]:
-        from orchestrator.findings import find
+        from orchestrator.source.findings import find
 
         rules = sorted((self.config.folder / "rules").glob("*.toml"))
         return [asdict(finding) for finding in find(self.survey, stack.base_tree, stack.tree, target, rules)]
@@ -106,20 +106,20 @@ class Planner:
     def _target(self, name: str, stack: Stack, options: Options, all_required: bool) -> TargetPlan:
         target = self._with_binaries(self.config.settings.targets[name])
         gates = [] if options.build_only else self._faster(target.gates) if options.fast else target.gates
-        subjects = [subject_of(self.config, name, gate) for gate in gates]
-        build = Subject(
+        subjects = [check_spec(self.config, name, gate) for gate in gates]
+        build = StepSpec(
             name, conditions.of_target(target), [target.build.model_dump(include={"artifacts", "objects", "keep"})]
         )
         missing = self.survey.view(stack.tree, name).missing_sources
         return TargetPlan(name, target, target.required or all_required, missing, build, subjects)
 
-    def _faster(self, gates: list[GateSettings]) -> list[GateSettings]:
+    def _faster(self, gates: list[CheckSettings]) -> list[CheckSettings]:
         """Where the fast job is listed too, it runs once, under the limits of both entries; its own win."""
         layers: dict[tuple[str, str | None], list[dict[str, Limits]]] = {}
         for gate in sorted(gates, key=lambda gate: not self.config.jobs[gate.job].fast):
             layers.setdefault((self.config.jobs[gate.job].fast or gate.job, gate.profile), []).append(gate.expect)
         return [
-            GateSettings.model_validate({"job": job, "profile": profile, "expect": merged_limits(expects)})
+            CheckSettings.model_validate({"job": job, "profile": profile, "expect": merged_limits(expects)})
             for (job, profile), expects in layers.items()
         ]
 

@@ -6,12 +6,12 @@ from typing import Any
 
 from sqlalchemy.orm import Session
 
+from orchestrator.contract import limits
+from orchestrator.contract.paired import Flips
 from orchestrator.evidence import queries
 from orchestrator.evidence.models import Attempt, Cell, Gate, Run
 from orchestrator.report import figures
-from orchestrator.runner import limits
-from orchestrator.runner.paired import Flips
-from orchestrator.stack.model import Stack
+from orchestrator.source.stack.model import Stack
 from orchestrator.verdict.cells import Judgement, flips_between, judge
 from orchestrator.verdict.gate import decide
 

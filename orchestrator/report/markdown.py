@@ -4,8 +4,8 @@ import os
 import re
 from functools import cache
 
-from orchestrator.runner.log import uncoloured
-from orchestrator.runner.secrets import redact, secrets_in
+from orchestrator.contract.secrets import redact, secrets_in
+from orchestrator.runner.box.log import uncoloured
 
 _HOME = re.compile(r"/(?:home|Users)/[^/\s]+|(?<![\w.~/-])/root(?![\w-])")
 _ADDRESSES = (

@@ -1,1 +1,1 @@
-"""What runs on a box: standard library only, Python 3.10 and up, and no import from outside this package."""
+"""What runs on a box. It imports only the standard library of Python 3.10, and `contract`."""

@@ -9,13 +9,13 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
-from orchestrator.runner import machine, processes
-from orchestrator.runner.files import regular_files
+from orchestrator.contract.files import regular_files
+from orchestrator.contract.plan import Step
+from orchestrator.contract.result import Ended, Failed, Result, Trouble
+from orchestrator.contract.secrets import redact, redact_file, secrets_in
+from orchestrator.runner.box import machine, processes
+from orchestrator.runner.box.shell import Shell
 from orchestrator.runner.folder import RunFolder
-from orchestrator.runner.plan import Step
-from orchestrator.runner.result import Ended, Failed, Result, Trouble
-from orchestrator.runner.secrets import redact, redact_file, secrets_in
-from orchestrator.runner.shell import Shell
 
 _NEARLY_FULL = 1_000_000
 _FULL_DISK_EXPLAINS_FOR = 600
@@ -34,11 +34,11 @@ def target_shell(run: RunFolder, checkout: Path) -> Shell:
     return Shell(target, checkout, variables)
 
 
-class Attempt:
-    def __init__(self, run: RunFolder, step: Step, checkout: Path, keeper: processes.Proc | None) -> None:
+class LiveAttempt:
+    def __init__(self, run: RunFolder, step: Step, checkout: Path, supervisor: processes.Proc | None) -> None:
         self.run = run
         self.step = step
-        self.keeper = keeper
+        self.supervisor = supervisor
         self.target = run.plan.target
         self.folder = run.new_attempt(step.name)
         self.out = self.folder / "out"
@@ -52,7 +52,7 @@ class Attempt:
         self._began = self._phase_began = self._last_progress = time.monotonic()
         self._phase = ""
 
-    def perform(self, action: Callable[[Attempt], None], guard: Callable[[], None]) -> Result:
+    def perform(self, action: Callable[[LiveAttempt], None], guard: Callable[[], None]) -> Result:
         try:
             with self.shell.guarded(guard), self.shell.guarded(self._watch_disk):
                 self.out.mkdir()
@@ -63,13 +63,13 @@ class Attempt:
         except OSError as error:
             self.save(Trouble(f"the box failed: {error}", retry=True))
         finally:
-            processes.sweep(self.run.path, self.keeper)
+            processes.sweep(self.run.path, self.supervisor)
             self.shell.close()
             self._redact_output()
         return self.result
 
     def discard(self) -> None:
-        processes.sweep(self.run.path, self.keeper)
+        processes.sweep(self.run.path, self.supervisor)
         self.shell.close()
         shutil.rmtree(self.folder)
 

@@ -12,10 +12,10 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal
 
-from orchestrator.runner import machine
-from orchestrator.runner.files import read_json, write_json
-from orchestrator.runner.plan import Plan
-from orchestrator.runner.result import Result
+from orchestrator.contract.files import read_json, write_json
+from orchestrator.contract.plan import Plan
+from orchestrator.contract.result import Result
+from orchestrator.runner.box import machine
 
 Signal = Literal["cancel", "stop", "skip"]
 """End everything; end the workloads but finish the build; start no further workload."""
@@ -38,7 +38,7 @@ class RunFolder:
         self.runner_lock = path / "runner.lock"
         self.log = path / "runner.log"
         self.admitted = path / "admitted"
-        """Exists once a keeper has run, so a queue that exits without it has not done its job."""
+        """Exists once a supervisor has run, so a queue that exits without it has not done its job."""
         self._end = path / "end.json"
         self._reserve = path / "reserve"
 

@@ -1,4 +1,4 @@
-"""Start a run's keeper: detached, through a team's own queue, or through Slurm."""
+"""Start a run's supervisor: detached, through a team's own queue, or through Slurm."""
 
 from __future__ import annotations
 
@@ -8,11 +8,11 @@ import os
 import signal
 import subprocess
 
-from orchestrator.runner import slurm
+from orchestrator.contract.files import is_locked, locked, open_lock
+from orchestrator.contract.result import Trouble
 from orchestrator.runner.entry import BASH, runner_command
-from orchestrator.runner.files import is_locked, locked, open_lock
 from orchestrator.runner.folder import RunFolder
-from orchestrator.runner.result import Trouble
+from orchestrator.runner.launchers import slurm
 from orchestrator.runner.tidy import end_processes, is_held
 
 _PATIENCE_WITH_QUEUE = 10

@@ -16,9 +16,9 @@ def main() -> None:
     if verb == "bfcl":
         import runpy
 
-        runpy.run_module("orchestrator.runner.bfcl", run_name="__main__")
+        runpy.run_module("orchestrator.runner.workloads.bfcl_main", run_name="__main__")
     elif verb == "keep":
-        from orchestrator.runner.keeper import keep
+        from orchestrator.runner.supervisor import keep
 
         keep(RunFolder(Path(sys.argv[1])))
     elif verb == "wrap":
@@ -26,7 +26,7 @@ def main() -> None:
 
         wrap(RunFolder(Path(sys.argv[1])))
     else:
-        from orchestrator.runner.serve import answer
+        from orchestrator.runner.rpc import answer
 
         answer(verb)
     # The controller is waiting, and there is nothing left to close.

@@ -5,10 +5,10 @@ from __future__ import annotations
 import time
 from pathlib import Path
 
-from orchestrator.runner import checkout, processes
-from orchestrator.runner.files import is_locked, open_lock, try_lock
+from orchestrator.contract.files import is_locked, open_lock, try_lock
+from orchestrator.runner.box import checkout, processes
+from orchestrator.runner.box.store import Store
 from orchestrator.runner.folder import RunFolder
-from orchestrator.runner.store import Store
 
 _RUNS_KEPT = 3
 _UNUSED_FOR = 30 * 86400
@@ -18,12 +18,12 @@ def is_held(run: RunFolder) -> bool:
     return is_locked(run.launcher_lock) or is_locked(run.runner_lock)
 
 
-def end_processes(run: RunFolder, keeper: processes.Proc | None = None) -> None:
+def end_processes(run: RunFolder, supervisor: processes.Proc | None = None) -> None:
     if (run.path / "serving.json").exists():
-        from orchestrator.runner.server import run_stop_command
+        from orchestrator.runner.serving.model_server import run_stop_command
 
         run_stop_command(run)
-    processes.sweep(run.path, keeper)
+    processes.sweep(run.path, supervisor)
 
 
 def end_abandoned_runs(ours: RunFolder) -> None:

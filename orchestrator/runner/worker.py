@@ -8,23 +8,25 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import IO
 
-from orchestrator.runner import checkout, fitness, limits, reuse
-from orchestrator.runner.attempt import Attempt
-from orchestrator.runner.build import build, hashes
+from orchestrator.contract import limits
+from orchestrator.contract.plan import BUILD, DOCTOR, Step
+from orchestrator.contract.result import Ended, Halted, Result, Trouble
+from orchestrator.runner.attempt import LiveAttempt
+from orchestrator.runner.box import checkout
+from orchestrator.runner.box.processes import Proc
 from orchestrator.runner.folder import RunFolder, Signal
-from orchestrator.runner.plan import BUILD, DOCTOR, Step
-from orchestrator.runner.processes import Proc
-from orchestrator.runner.result import Ended, Halted, Result, Trouble
+from orchestrator.runner.lock_order import LockOrder, halt_on
+from orchestrator.runner.steps import preflight, reuse
+from orchestrator.runner.steps.build import build, hashes
 from orchestrator.runner.tidy import end_abandoned_runs, prune
-from orchestrator.runner.turns import Turns, halt_on
 
 _RETRY_PAUSE = 1.0
 
 
 class Worker:
-    def __init__(self, run: RunFolder, lock: IO[bytes] | None, keeper: Proc | None) -> None:
+    def __init__(self, run: RunFolder, lock: IO[bytes] | None, supervisor: Proc | None) -> None:
         self.run, self.plan = run, run.plan
-        self._turns, self._keeper = Turns(run, lock), keeper
+        self._lock_order, self._supervisor = LockOrder(run, lock), supervisor
         self._identities: dict[str, dict[str, str]] = {}
         self._objects: dict[str, str] = {}
 
@@ -45,15 +47,17 @@ class Worker:
         self.run.finish(trouble, failed=bool(self._failure()))
 
     def _examine(self) -> None:
-        from orchestrator.runner.doctor import examine
+        from orchestrator.runner.steps.doctor import examine
 
         with checkout.claim(self.run.workdir, self.plan, "survey") as folder:
             checkout.check_out(folder, self.run.workdir, self.plan.sources, keep=[])
-            Attempt(self.run, self.plan.build, folder, self._keeper).perform(examine, halt_on(self.run, "cancel"))
+            LiveAttempt(self.run, self.plan.build, folder, self._supervisor).perform(
+                examine, halt_on(self.run, "cancel")
+            )
 
     def _build_and_measure(self) -> None:
-        self._turns.wait_for_candidate()
-        self._turns.take_the_box("cancel")
+        self._lock_order.wait_for_candidate()
+        self._lock_order.take_the_box("cancel")
         end_abandoned_runs(self.run)
         with checkout.claim(self.run.workdir, self.plan, "build") as folder:
             again = any(result.step == BUILD and not result.retry for result in self.run.saved().values())
@@ -63,7 +67,7 @@ class Worker:
             if built.outcome != "measured":
                 return
             if self._pending():
-                self._turns.let_neighbours_build()
+                self._lock_order.let_neighbours_build()
             # Stored failures first: they may save every other gate's hours.
             for gate in self._pending():
                 if found := self._stored(gate):
@@ -75,25 +79,25 @@ class Worker:
                     return
                 self._try(gate, folder, lambda attempt: self._measure(attempt, built), "cancel", "stop")
 
-    def _build(self, attempt: Attempt) -> None:
+    def _build(self, attempt: LiveAttempt) -> None:
         attempt.phase("checking out")
         self._check_out_and_identify(attempt, self.plan.target["build"]["keep"])
         build(attempt)
         self._objects = hashes(attempt.shell.checkout, self.plan.target["build"]["objects"])
 
-    def _measure(self, attempt: Attempt, built: Result) -> None:
-        from orchestrator.runner.gate import measure
+    def _measure(self, attempt: LiveAttempt, built: Result) -> None:
+        from orchestrator.runner.steps.check import measure
 
         self._stamp(attempt.step, attempt.result).artifacts = built.artifacts
         measure(attempt)
 
-    def _check_out_and_identify(self, attempt: Attempt, keep: list[str]) -> None:
+    def _check_out_and_identify(self, attempt: LiveAttempt, keep: list[str]) -> None:
         checkout.check_out(attempt.shell.checkout, self.run.workdir, self.plan.sources, keep)
         attempt.read_environment()
-        if unmet := next(fitness.unmet_needs(attempt), None):
+        if unmet := next(preflight.unmet_needs(attempt), None):
             raise Trouble(unmet, retry=True)
-        toolchain = fitness.identify_toolchain(attempt)
-        self._identities = {BUILD: toolchain, **fitness.identify_gates(attempt, self.plan.gates, toolchain)}
+        toolchain = preflight.identify_toolchain(attempt)
+        self._identities = {BUILD: toolchain, **preflight.identify_gates(attempt, self.plan.gates, toolchain)}
         self._stamp(self.plan.build, attempt.result)
 
     def _settle_from_store(self) -> bool:
@@ -103,7 +107,7 @@ class Worker:
         if not self.plan.build.known or not hopeful or self.run.saved():
             return False
         with checkout.claim(self.run.workdir, self.plan, "survey") as folder:
-            attempt = Attempt(self.run, self.plan.build, folder, self._keeper)
+            attempt = LiveAttempt(self.run, self.plan.build, folder, self._supervisor)
             try:
                 self._check_out_and_identify(attempt, keep=[])
             except Trouble:
@@ -136,11 +140,11 @@ class Worker:
         result.reused_by = "sources" if by_sources else "objects"
         return result
 
-    def _try(self, step: Step, folder: Path, action: Callable[[Attempt], None], *signals: Signal) -> Result:
+    def _try(self, step: Step, folder: Path, action: Callable[[LiveAttempt], None], *signals: Signal) -> Result:
         guard = halt_on(self.run, *signals)
         for tries_left in range(self.plan.retries, -1, -1):
             guard()
-            attempt = Attempt(self.run, step, folder, self._keeper)
+            attempt = LiveAttempt(self.run, step, folder, self._supervisor)
             result = attempt.perform(action, guard)
             if not result.retry or not tries_left:
                 break

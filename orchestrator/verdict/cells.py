@@ -3,8 +3,8 @@
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
+from orchestrator.contract import atlas_record, limits, paired
 from orchestrator.evidence.models import Attempt, Cell
-from orchestrator.runner import atlas_record, limits, paired
 
 Status = Literal["pass", "fail", "incomplete", "skipped"]
 

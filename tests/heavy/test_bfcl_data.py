@@ -10,11 +10,11 @@ from contextlib import contextmanager, suppress
 
 import pytest
 
-from orchestrator import bfcl
-from orchestrator.bfcl import Draw
-from orchestrator.runner.bfcl.archive import unpack
-from orchestrator.runner.bfcl.checker import Checker
-from orchestrator.runner.chat import Call, ChatError, Reply, complete
+from orchestrator.contract.bfcl.archive import unpack
+from orchestrator.contract.bfcl.checker import Checker
+from orchestrator.kinds import bfcl
+from orchestrator.kinds.bfcl import Draw
+from orchestrator.runner.serving.chat import Call, ChatError, Reply, complete
 from tests.rigs import llama
 from tests.rigs.sshd import free_port
 from tests.rigs.tools import tool

@@ -1,7 +1,7 @@
 import pytest
 
 from benchmarks import big_log
-from orchestrator.runner.log import MAX_LOG_BYTES
+from orchestrator.runner.box.log import MAX_LOG_BYTES
 
 
 @pytest.mark.heavy

@@ -7,8 +7,8 @@ from pathlib import Path
 
 import pytest
 
-from orchestrator.findings.rulebook import Rulebook
-from orchestrator.reach import Scope
+from orchestrator.source.findings.rulebook import Rulebook
+from orchestrator.source.reach import Scope
 from tests.rigs.tools import hip_command, nvcc_command
 
 pytestmark = pytest.mark.heavy

@@ -4,8 +4,8 @@ import subprocess
 
 import pytest
 
-from orchestrator.diagnostics import first_causes
-from orchestrator.runner import junit
+from orchestrator.runner.workloads import junit
+from orchestrator.source.diagnostics import first_causes
 from tests.rigs.tools import hip_command, nvcc_command, program
 
 pytestmark = pytest.mark.heavy

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from orchestrator import crontab
+from orchestrator.commands.cron import crontab
 from tests.rigs.cron import real_cron
 from tests.rigs.daemon import wait_for
 from tests.rigs.slurm import real_slurm

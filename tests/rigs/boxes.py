@@ -8,14 +8,14 @@ from pathlib import Path
 from tempfile import TemporaryFile
 
 from orchestrator.boxes.shipment import sources_of, write_pack
-from orchestrator.config.schema import Target
-from orchestrator.gating.freeze import new_run_id
-from orchestrator.git import Repo
-from orchestrator.runner import processes
+from orchestrator.contract.plan import BUILD, Plan, Step
+from orchestrator.gating.prepare.freeze import new_run_id
+from orchestrator.runner.box import processes
+from orchestrator.runner.box.store import Store
 from orchestrator.runner.folder import RunFolder
-from orchestrator.runner.plan import BUILD, Plan, Step
-from orchestrator.runner.store import Store
 from orchestrator.runner.worker import Worker
+from orchestrator.schema.settings import Target
+from orchestrator.source.git import Repo
 from tests.rigs.lab import commit, git
 
 PLAIN = {"host": "local", "vendor": "nvidia", "arch": "sm_121", "gpu": {"probe": False}, "needs": {"disk": "1MB"}}
@@ -64,7 +64,7 @@ def starts(lab, name):
 
 
 def runners(lab):
-    """The keeper and then the worker, of a lab that has one run."""
+    """The supervisor and then the worker, of a lab that has one run."""
     found = [processes.read(pid) for pid in set(lab.strays())]
     found = [proc for proc in found if proc and b"\0keep\0" in _arguments(proc.pid)]
     return [proc.pid for proc in sorted(found, key=lambda proc: proc.parent in {each.pid for each in found})]

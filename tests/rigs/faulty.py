@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass, field
 
-from orchestrator.pick.search import Search
-from orchestrator.pick.suspects import Error
+from orchestrator.commands.pick.search import Search
+from orchestrator.commands.pick.suspects import Error
 
 
 @dataclass

@@ -12,8 +12,8 @@ from pathlib import Path
 
 from ruamel.yaml import YAML
 
-from orchestrator.demo import project
-from orchestrator.runner import processes
+from orchestrator.commands.demo import project
+from orchestrator.runner.box import processes
 from tests.rigs.sshd import Sshd, write_ssh_config
 
 GOOD = "main+197+204"

@@ -4,17 +4,17 @@ import itertools
 import json
 from dataclasses import replace
 
+from orchestrator.commands.atlas.importing import import_records
 from orchestrator.config.load import load
+from orchestrator.contract.files import digest
+from orchestrator.contract.result import Result
 from orchestrator.evidence import queries
 from orchestrator.evidence.models import Gate, Run
-from orchestrator.gating.question import Project
-from orchestrator.gating.start import cell_for
-from orchestrator.history.importing import import_records
-from orchestrator.plan.planner import subject_of
-from orchestrator.runner.files import digest
-from orchestrator.runner.result import Result
-from orchestrator.stack.model import Pr, Stack
-from orchestrator.stack.spec import parse
+from orchestrator.gating.prepare.start import cell_for
+from orchestrator.gating.project import Project
+from orchestrator.plan.planner import check_spec
+from orchestrator.source.stack.model import Pr, Stack
+from orchestrator.source.stack.spec import parse
 
 BFCL, AGENTIC = "bfcl-st995", "agentic-webserver"
 DAY, FIRST_DAY = 86400, 1_789_084_800  # 2026-09-11
@@ -110,7 +110,7 @@ class Store:
         """One gate with one result. `head` tells the trees of one name apart; `other` changes the conditions."""
         number, config = next(self._numbers), self.project.config
         job = config.settings.targets["strix"].gates["iterations" in metrics]
-        subject = subject_of(config, "strix", job)
+        subject = check_spec(config, "strix", job)
         subject = replace(subject, conditions=subject.conditions | (other or {}))
         parts = parse(spec, "main").parts
         tree = digest(sorted(part.number for part in parts), head)

@@ -7,25 +7,25 @@ import shlex
 import time
 from pathlib import Path
 
-from orchestrator.runner import atlas_record
-from orchestrator.runner.attempt import Attempt
-from orchestrator.runner.blame import judge_by_tail
-from orchestrator.runner.files import read_record
-from orchestrator.runner.log import uncoloured
-from orchestrator.runner.result import Failed, Trouble
-from orchestrator.runner.server import free_port
+from orchestrator.contract import atlas_record
+from orchestrator.contract.files import read_record
+from orchestrator.contract.result import Failed, Trouble
+from orchestrator.runner.attempt import LiveAttempt
+from orchestrator.runner.box.log import uncoloured
+from orchestrator.runner.failure_cause import judge_by_tail
+from orchestrator.runner.serving.model_server import free_port
 from orchestrator.runner.workloads.base import Workload
 
 _BFCL = "bfcl-subset"
 _SCORER_IMPORT = "import bfcl_eval.eval_checker.ast_eval.ast_checker"
 
 
-def _bfcl_folder(attempt: Attempt) -> Path:
+def _bfcl_folder(attempt: LiveAttempt) -> Path:
     home = attempt.environment.get("ATLAS_HOME") or Path(attempt.environment.get("HOME", "~"), ".atlas")
     return attempt.shell.checkout / home / "artifacts/bfcl"
 
 
-def check_scorer(attempt: Attempt) -> bool:
+def check_scorer(attempt: LiveAttempt) -> bool:
     """Atlas imports its scorer only after the last sample. Returns False if it has not installed one yet."""
     python = _bfcl_folder(attempt) / "venv/bin/python"
     if not python.exists():
@@ -40,7 +40,7 @@ def check_scorer(attempt: Attempt) -> bool:
 class AtlasWorkload(Workload):
     needs_tool_calls = True
 
-    def __init__(self, attempt: Attempt) -> None:
+    def __init__(self, attempt: LiveAttempt) -> None:
         super().__init__(attempt)
         self._record_path: str | None = None
         self._failed_request: str | None = None

@@ -7,10 +7,10 @@ import re
 import time
 from abc import ABC, abstractmethod
 
-from orchestrator.runner.attempt import Attempt
-from orchestrator.runner.log import uncoloured
-from orchestrator.runner.result import Failed
-from orchestrator.runner.shell import Process
+from orchestrator.contract.result import Failed
+from orchestrator.runner.attempt import LiveAttempt
+from orchestrator.runner.box.log import uncoloured
+from orchestrator.runner.box.shell import Process
 
 _PROGRESS = re.compile(rb"(?:\xc2\xb7 |\[)\s*(\d{1,9})/(\d{1,9})\b")
 
@@ -18,7 +18,7 @@ _PROGRESS = re.compile(rb"(?:\xc2\xb7 |\[)\s*(\d{1,9})/(\d{1,9})\b")
 class Workload(ABC):
     needs_tool_calls = False
 
-    def __init__(self, attempt: Attempt) -> None:
+    def __init__(self, attempt: LiveAttempt) -> None:
         self.attempt = attempt
         self.job = attempt.step.job
         self.result = attempt.result

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import shlex
 
-from orchestrator.runner.blame import judge_by_tail
+from orchestrator.contract.files import read_json, write_json
+from orchestrator.contract.plan import BFCL_BUNDLE
+from orchestrator.contract.result import Failed, Trouble
 from orchestrator.runner.entry import runner_command
-from orchestrator.runner.files import read_json, write_json
-from orchestrator.runner.plan import BFCL_BUNDLE
-from orchestrator.runner.result import Failed, Trouble
+from orchestrator.runner.failure_cause import judge_by_tail
 from orchestrator.runner.workloads.base import Workload
 
 

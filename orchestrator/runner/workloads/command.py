@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import json
 
-from orchestrator.runner import junit
-from orchestrator.runner.blame import judge_by_tail
-from orchestrator.runner.files import MAX_RECORD_BYTES, read_record
-from orchestrator.runner.limits import finite_numbers
-from orchestrator.runner.result import Failed, Trouble
+from orchestrator.contract.files import MAX_RECORD_BYTES, read_record
+from orchestrator.contract.limits import finite_numbers
+from orchestrator.contract.result import Failed, Trouble
+from orchestrator.runner.failure_cause import judge_by_tail
+from orchestrator.runner.workloads import junit
 from orchestrator.runner.workloads.base import Workload
 
 

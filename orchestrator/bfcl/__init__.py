@@ -1,7 +1,0 @@
-"""BFCL on the controller: the pinned data, the bundle that goes to a box, and the rescoring of Atlas's responses."""
-
-from orchestrator.bfcl.dataset import HARNESS, bundle
-from orchestrator.bfcl.draw import Draw, size
-from orchestrator.bfcl.responses import Rescored, rescore
-
-__all__ = ["HARNESS", "Draw", "Rescored", "bundle", "rescore", "size"]

@@ -1,0 +1,123 @@
+"""Store Atlas's records as results that can be a reference, and never a pass."""
+
+from pathlib import Path
+from typing import Any
+
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from orchestrator.commands.atlas.records import ParsedRecord, read
+from orchestrator.commands.history.results import UNKNOWN_HOST
+from orchestrator.contract import limits
+from orchestrator.errors import UsageError
+from orchestrator.evidence import queries
+from orchestrator.evidence.models import Attempt, Cell
+from orchestrator.gating.prepare.start import cell_for
+from orchestrator.gating.project import Project
+from orchestrator.plan.planner import chosen_targets
+from orchestrator.report import figures
+from orchestrator.schema.settings import Target
+from orchestrator.schema.yamlfile import nearest
+from orchestrator.source.git import CommitId, TreeId
+from orchestrator.source.stack.model import Stack
+
+
+def import_records(
+    project: Project, paths: list[Path], target: str, profile: str, stack_name: str | None, host: str | None
+) -> dict[str, Any]:
+    """All of the files, or none. Only `stack_name` needs the origin."""
+    settings = project.config.settings
+    chosen_targets(settings, [target])
+    if profile not in settings.profiles:
+        raise UsageError(f"There is no profile `{profile}`. {nearest(profile, settings.profiles)}")
+    parsed_records = [read(project.config, path, target, profile) for path in paths]
+    parsed_records.sort(key=lambda parsed: parsed.record.recorded_at)
+    stack = _composed(project, stack_name) if stack_name else None
+    cells = [_cell(project, parsed, stack) for parsed in parsed_records]
+    records = []
+    with project.workspace.db.write() as session:
+        for parsed, cell in zip(parsed_records, cells, strict=True):
+            attempt, action = _store(session, parsed, cell, host)
+            notes = _notes(parsed, attempt, settings.targets[target], stack)
+            records.append(_described(parsed, attempt) | {"action": action, "notes": notes})
+    return {"target": target, "profile": profile, "stack": stack and stack.spec, "records": records}
+
+
+def _composed(project: Project, name: str) -> Stack:
+    stack = project.compose(name)
+    if stack.conflicts:
+        clash = stack.conflicts[0]
+        raise UsageError(f"--stack {stack.spec} does not merge: {clash.label} {clash.note}. Name another stack.")
+    project.mirror.keep([stack.commit], "gated")
+    return stack
+
+
+def _cell(project: Project, parsed: ParsedRecord, stack: Stack | None) -> Cell:
+    key = project.planner.source_key(parsed.subject, stack.tree) if stack else ""
+    name = (parsed.record.commit or parsed.record.run_id or f"record-{parsed.digest[:8]}")[:64]
+    stack = stack or Stack(name, name, CommitId(""), TreeId(""), [], CommitId(""), TreeId(""))
+    return cell_for(parsed.subject, stack, key, "imported", step="", status="imported")
+
+
+def _store(session: Session, parsed: ParsedRecord, cell: Cell, host: str | None) -> tuple[Attempt, str]:
+    """A stored result never changes, so naming another host for it stores it anew."""
+    on_any_host = Attempt.imported.between(f"{parsed.digest}@", f"{parsed.digest}A")
+    same = select(Attempt).where(Attempt.imported == f"{parsed.digest}@{host}" if host else on_any_host)
+    attempt = session.scalar(same.order_by(Attempt.id.desc()).limit(1))
+    action = "linked" if attempt else "imported"
+    if attempt:
+        link = select(Cell.id).where(Cell.attempt_id == attempt.id, Cell.tree == cell.tree, Cell.spec == cell.spec)
+        if not cell.tree or session.scalar(link.where(Cell.source_key == cell.source_key)):
+            return attempt, "already stored"
+    else:
+        host = host or parsed.record.hostname or UNKNOWN_HOST
+        facts = ("spec", "target", "job", "profile", "series", "conditions", "source_key")
+        attempt = queries.new_attempt(
+            parsed.result,
+            imported=f"{parsed.digest}@{host}",
+            name=parsed.result.step,
+            host=host,
+            kernel_free_key="",
+            **{fact: getattr(cell, fact) for fact in facts},
+        )
+    cell.attempt = attempt
+    session.add(cell)
+    session.flush()
+    return attempt, action
+
+
+def _described(parsed: ParsedRecord, attempt: Attempt) -> dict[str, Any]:
+    result = attempt.result
+    return {
+        "file": str(parsed.path),
+        "name": parsed.path.name,
+        "attempt": attempt.id,
+        "job": attempt.job,
+        "model": parsed.record.model,
+        "host": attempt.host,
+        "created": attempt.created,
+        "metrics": result.metrics,
+        "score": figures.score(result.metrics, parsed.subject.expect),
+        "n": figures.count(result.metrics),
+        "reference": attempt.whole and not parsed.unlike,
+        "unlike": parsed.unlike,
+        "reason": result.reason,
+    }
+
+
+def _notes(parsed: ParsedRecord, attempt: Attempt, target: Target, stack: Stack | None) -> list[str]:
+    record, subject = parsed.record, parsed.subject
+    notes = ["it was measured on a tree with uncommitted changes"] * record.dirty
+    heads = [stack.commit, stack.prs[-1].head if stack.prs else ""] if stack else []
+    if stack and record.commit and not any(head.startswith(record.commit.lower()) for head in heads):
+        notes.append(f"it names the commit {record.commit}, which is not {stack.spec}; it is linked on your word")
+    if not attempt.whole or parsed.unlike:
+        return notes
+    if not any((gate.job, gate.profile) == (subject.job_name, subject.profile_name) for gate in target.gates):
+        notes.append(f"no gate of {subject.target} runs {subject.job_name} with {subject.profile_name} yet")
+    if attempt.host not in target.host and (speeds := ", ".join(limits.speed_metrics(subject.expect))):
+        notes.append(
+            f"{speeds} will not be compared, since its host is {attempt.host};"
+            f" if it ran on {target.host[0]}, import it with `--host {target.host[0]}`"
+        )
+    return notes

@@ -1,0 +1,92 @@
+"""Pick the candidate from the labelled PRs, and tell those that are left out."""
+
+import time
+
+from sqlalchemy import update
+
+from orchestrator.commands.cron import due
+from orchestrator.commands.cron.collect import TickLog
+from orchestrator.commands.pick.picker import Dropped, NoAnswer, Picked, Picker, build_now, read_build
+from orchestrator.contract.files import digest
+from orchestrator.evidence.already_sent import remembering
+from orchestrator.evidence.models import Gate
+from orchestrator.gating.deliver.delivery import deliver
+from orchestrator.gating.deliver.posting import CommitStatus, Post, covering, posting
+from orchestrator.gating.project import GateRequest, Project
+from orchestrator.report.templates import render_markdown
+from orchestrator.source.stack.model import Stack
+
+
+class Candidate:
+    """Every tick picks anew. The search replays from stored gates, so an unchanged stack contacts no box."""
+
+    def __init__(self, project: Project, tick_log: TickLog) -> None:
+        self._project, self._tick_log = project, tick_log
+        self._workspace, self._settings = project.workspace, project.config.settings
+        self.has_built = False
+
+    def pick(self, stack: Stack) -> Picked | None:
+        """None once a box has failed to answer `cron.tries` times."""
+        self.has_built = False
+        try:
+            return Picker(self._project, stack, [], self._answer).pick()
+        except NoAnswer as error:
+            if self.has_built:
+                self._give_up_if_spent(error.gate_id)
+                raise
+            return None
+
+    def tell_dropped(self, picked: Picked) -> None:
+        dropped = {each.pr.number: each for each in picked.dropped}
+        with remembering(self._workspace.state / "cron/dropped.json") as memo:
+            for pr in picked.asked.prs:
+                post = self._post(picked, dropped[pr.number]) if pr.number in dropped else None
+                if memo.set(f"said {pr.label}", post and post.gist) and post:
+                    reason = dropped[pr.number].reason
+                    self._tick_log.add("dropped", f"{pr.label} is left out: {reason}.", number=pr.number, reason=reason)
+                with self._tick_log.noting_trouble():
+                    if post and self._settings.cron.post and memo.get(f"posted {pr.label}") != post.gist:
+                        with posting(self._workspace.state, self._settings) as poster:
+                            poster.send([post], time.time())
+                    memo.set(f"posted {pr.label}", post.gist if post and self._settings.cron.post else None)
+
+    def _answer(self, request: GateRequest) -> int:
+        tries = self._settings.cron.tries
+        with self._workspace.db.read() as session:
+            earlier = due.latest(session, tries, Gate.identity == request.identity)
+        if earlier and earlier[0].finished and (len(earlier) == tries or self._is_answered(earlier[0].id)):
+            return earlier[0].id
+        self.has_built = True
+        return build_now(request, self._tick_log)
+
+    def _is_answered(self, gate_id: int) -> bool:
+        try:
+            read_build(self._project, gate_id)
+        except NoAnswer:
+            return False
+        return True
+
+    def _give_up_if_spent(self, gate_id: int) -> None:
+        """The last try is delivered as the candidate's verdict, so that the silence that follows is explained."""
+        cron = self._settings.cron
+        with self._workspace.db.write() as session:
+            same = Gate.identity == session.get_one(Gate, gate_id).identity
+            if len(due.latest(session, cron.tries, same)) == cron.tries:
+                delivery = {"origin": due.CANDIDATE, "wants_post": cron.post, "announced": None}
+                session.execute(update(Gate).where(Gate.id == gate_id).values(delivery))
+        self._tick_log.problems(deliver(self._workspace, gate_id, self._settings))
+
+    def _post(self, picked: Picked, dropped: Dropped) -> Post:
+        pr, facts = dropped.pr, dropped.document()
+        covers = covering(picked.asked.base_name, [each.number for each in picked.asked.prs])
+        # Every target's, since this head may have passed in an earlier stack.
+        statuses = [
+            CommitStatus(
+                f"train/{name}",
+                "failure" if name in (facts["targets"] or picked.targets) else "error",
+                f"left out of {covers}: {dropped.reason}",
+            )
+            for name in self._settings.targets
+        ]
+        body = render_markdown(self._workspace.folder, "pick-dropped.md.j2", **picked.document(), pr=facts)
+        return Post(pr.number, pr.head, statuses, body, digest(body, covers))

@@ -1,0 +1,51 @@
+"""A gate runs a PR's code on the team's boxes, so unattended it takes only what someone answers for."""
+
+import time
+from functools import cached_property
+from typing import Any
+
+from orchestrator.errors import UsageError
+from orchestrator.evidence.models import Approval
+from orchestrator.forge import Pull
+from orchestrator.gating.deliver.posting import connect_forge
+from orchestrator.gating.project import Project
+from orchestrator.source.stack.spec import parse
+
+
+class Trust:
+    """Ask about the head that was fetched, not the one that the forge listed: a push may come between."""
+
+    def __init__(self, project: Project) -> None:
+        self._db, self._settings = project.workspace.db, project.config.settings
+        self._authors = {author.removeprefix("@").casefold() for author in self._settings.cron.authors}
+
+    @cached_property
+    def open_pulls(self) -> dict[int, Pull]:
+        with connect_forge(self._settings) as forge:
+            return {pull.number: pull for pull in forge.open_pulls()}
+
+    def allows(self, number: int, head: str) -> bool:
+        with self._db.read() as session:
+            if session.get(Approval, (number, head)):
+                return True
+        if not (pull := self.open_pulls.get(number)):
+            with connect_forge(self._settings) as forge:
+                pull = forge.pull(number)
+        return not pull.from_fork or (bool(pull.author) and pull.author.casefold() in self._authors)
+
+
+def approve(project: Project, name: str) -> dict[str, Any]:
+    """`name` is N or N@SHA. Returns what was approved."""
+    spec = parse(f"{project.config.settings.base}+{name}", "")
+    if len(spec.parts) != 1 or not (number := spec.parts[0].number):
+        raise UsageError(f"{name!r} is not a PR. Write its number, such as 197, or 197@9f3c2ab for one commit.")
+    mirror, repo = project.mirror, project.mirror.repo
+    base, head = mirror.resolve([spec.base, *spec.parts])
+    (tip,) = mirror.tips(spec.parts)
+    with project.workspace.db.write() as session:
+        if not session.get(Approval, (number, head)):
+            session.add(Approval(number=number, head=head, created=time.time()))
+    author, subject = repo.text("log", "-1", "--format=%an%x00%s", head).split("\0")
+    fork = repo.text("merge-base", base, head, ok=(0, 1)) or base
+    files = repo.changed_paths(fork, head)
+    return {"number": number, "head": head, "tip": tip, "author": author, "subject": subject, "files": files}

@@ -1,0 +1,1 @@
+"""From a stored verdict to those who asked for it."""

@@ -1,0 +1,1 @@
+"""From a recorded gate to a stored verdict."""

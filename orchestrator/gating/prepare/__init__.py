@@ -1,0 +1,1 @@
+"""From a request to a recorded gate, with a frozen plan for each box."""

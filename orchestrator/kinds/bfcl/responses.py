@@ -1,0 +1,56 @@
+"""Marks Atlas's responses.jsonl sample by sample, which Atlas itself does not."""
+
+import json
+from pathlib import Path
+from typing import NamedTuple
+
+from orchestrator.contract.bfcl.checker import Checker
+from orchestrator.contract.bfcl.subsets import metrics
+from orchestrator.contract.paired import Samples
+from orchestrator.errors import TrainError
+from orchestrator.kinds.bfcl.dataset import load
+from orchestrator.kinds.bfcl.draw import Draw, counts
+from orchestrator.runner.serving.chat import Reply, parse_call
+
+
+class Rescored(NamedTuple):
+    samples: Samples
+    metrics: dict[str, float]
+
+
+def rescore(responses: Path, draw: Draw) -> Rescored | None:
+    """None unless the file answers each sample of the draw exactly once."""
+    answered = _read(responses)
+    # An id is `<subset>_<row>`, and in live subsets a `-` and more, so another file is told apart with no download.
+    drawn = [f"{subset}_{row}" for subset, count in counts(draw).items() for row in range(count)]
+    if sorted(sample_id.partition("-")[0] for sample_id, _ in answered) != sorted(drawn):
+        return None
+    replies = dict(answered)
+    rows, sources = load(draw)
+    if replies.keys() != {row["id"] for row in rows}:
+        return None
+    checker = Checker(sources)
+    samples = {row["id"]: checker.mark(row, replies[row["id"]]) for row in rows}
+    return Rescored(samples, metrics(samples))
+
+
+def _read(responses: Path) -> list[tuple[str, Reply]]:
+    answered = []
+    with responses.open(encoding="utf-8-sig", errors="replace") as lines:
+        for number, line in enumerate(lines, 1):
+            try:
+                if line.strip():
+                    answered.append(_response(line))
+            except (ValueError, LookupError, TypeError, RecursionError) as error:
+                raise TrainError(
+                    f"{responses.name}, line {number}: expected a JSON object with sample_id and tool_calls. "
+                    "The file is cut short or in another format; measure again with --rerun."
+                ) from error
+    return answered
+
+
+def _response(line: str) -> tuple[str, Reply]:
+    response = json.loads(line)
+    calls = [parse_call(call) for call in response["tool_calls"] or []]
+    as_offered = [call._replace(name=call.name.replace(".", "_")) for call in calls]
+    return str(response["sample_id"]), Reply(text="", reasoning="", calls=as_offered)

@@ -1,1 +1,0 @@
-"""train's own client for BFCL's single-turn samples."""

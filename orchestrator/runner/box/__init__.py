@@ -1,0 +1,1 @@
+"""The machine itself: its lock, its checkouts, its processes and its GPU."""

@@ -1,0 +1,116 @@
+"""A folder that train owns, holding exactly one tree."""
+
+from __future__ import annotations
+
+import base64
+import contextlib
+import itertools
+import os
+import shutil
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from orchestrator.contract.files import open_lock, try_lock
+from orchestrator.contract.plan import Plan, Source
+from orchestrator.contract.result import Trouble
+from orchestrator.runner.box.store import Store, git
+
+_CONFIG = "[core]\nrepositoryformatversion = 0\nbare = false\nfilemode = true\nsymlinks = true\n[gc]\nauto = 0\n"
+_EXACT_BYTES = "* -text -eol -filter -ident -working-tree-encoding\n"
+
+
+@contextlib.contextmanager
+def claim(workdir: Path, plan: Plan, use: str) -> Iterator[Path]:
+    """The first folder that no live run has. It is nearly always the same one, which keeps objects reproducible."""
+    for slot in itertools.count():
+        folder = workdir / "checkouts" / f"{plan.project}-{plan.name}-{use}{slot or ''}"
+        with open_lock(lock_of(folder)) as lock:
+            if try_lock(lock):
+                lock_of(folder).touch()
+                yield folder
+                return
+
+
+def lock_of(folder: Path) -> Path:
+    return folder.with_name(f"{folder.name}.lock")
+
+
+def check_out(folder: Path, workdir: Path, sources: Sequence[Source], keep: Sequence[str]) -> None:
+    try:
+        _update(folder, workdir, sources, keep)
+    except (Trouble, OSError):
+        remove(folder)
+        _update(folder, workdir, sources, keep)
+
+
+def remove(folder: Path) -> None:
+    # Some tools (Go, Bazel) leave read-only folders behind.
+    for parent, _, _ in os.walk(folder):
+        with contextlib.suppress(OSError):
+            os.chmod(parent, 0o700)
+    shutil.rmtree(folder, ignore_errors=True)
+
+
+def _update(folder: Path, workdir: Path, sources: Sequence[Source], keep: Sequence[str]) -> None:
+    for source in sources:
+        root = folder / source.path
+        inside = [os.path.relpath(path, source.path or ".") for path in keep]
+        _point_at(root / ".git", Store(workdir).path, source)
+        before = _entries(root)
+        git("read-tree", "--reset", "-u", "--no-recurse-submodules", source.commit, cwd=root)
+        after = _entries(root)
+        for path in before.keys() - after.keys():
+            if before[path].startswith("160000"):
+                remove(root / path)
+        git("clean", "-qffdx", *(f"--exclude=/{path}" for path in inside if not path.startswith("..")), cwd=root)
+        _verify(root, source)
+        for path, entry in after.items() if keep and before else ():
+            if entry.startswith("120000") and entry != before.get(path):
+                _touch_through((root / path).resolve(), folder.resolve())
+
+
+def _point_at(git_dir: Path, store: Path, source: Source) -> None:
+    files = {
+        "config": _CONFIG,
+        "HEAD": f"{source.commit}\n",
+        "shallow": f"{source.commit}\n",
+        "info/attributes": _EXACT_BYTES,
+        "objects/info/alternates": f"{store / 'objects'}\n",
+        "refs/.keep": "",
+    }
+    for name, text in files.items():
+        (git_dir / name).parent.mkdir(parents=True, exist_ok=True)
+        (git_dir / name).write_text(text)
+    git(
+        f"--git-dir={git_dir}",
+        "hash-object",
+        "-w",
+        "-t",
+        "commit",
+        "--stdin",
+        stdin=base64.b64decode(source.commit_object),
+    )
+
+
+def _entries(root: Path) -> dict[str, str]:
+    lines = git("ls-files", "-sz", cwd=root).split("\0")[:-1]
+    return {path: entry for entry, _, path in (line.partition("\t") for line in lines)}
+
+
+def _verify(root: Path, source: Source) -> None:
+    """Read every file: a new index has no timestamps that could vouch for one."""
+    index = root / ".git/verify-index"
+    index.unlink(missing_ok=True)
+    git("read-tree", source.tree, cwd=root, GIT_INDEX_FILE=str(index))
+    differing = git("diff", "--name-only", "--ignore-submodules", cwd=root, GIT_INDEX_FILE=str(index))
+    if differing:
+        names = ", ".join(differing.splitlines()[:5])
+        raise Trouble(f"the checkout is not tree {source.tree[:12]} ({names}); `workdir` needs a POSIX file system")
+
+
+def _touch_through(target: Path, checkout: Path) -> None:
+    """Build tools read a link's time from its target, so a link that now points at an old file would look unchanged."""
+    if target.is_relative_to(checkout):
+        for path in (target, *(target.rglob("*") if target.is_dir() else ())):
+            if path.exists() and path.resolve().is_relative_to(checkout):
+                os.utime(path)

@@ -1,0 +1,32 @@
+"""What a probe finds. What a tool does not report is None, never zero."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+
+class ProbeError(Exception):
+    """The GPU tool is installed, but failed, hung or found no GPU."""
+
+
+@dataclass(frozen=True)
+class GpuProcess:
+    pid: int
+    name: str
+
+
+@dataclass(frozen=True)
+class GpuReading:
+    """The GPUs that a job can see: the first one's identity, and totals or worst values over all of them."""
+
+    name: str | None = None
+    arch: str | None = None
+    driver: str | None = None
+    memory_used_mib: int | None = None
+    memory_total_mib: int | None = None
+    processes: list[GpuProcess] | None = None
+    utilization: int | None = None
+    temperature_c: float | None = None
+    throttled: bool | None = None
+    throttle_us: int | None = None
+    tool: str = ""

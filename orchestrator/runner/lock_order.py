@@ -1,0 +1,75 @@
+"""When a run may have its box."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import IO
+
+from orchestrator.contract.plan import BUILD
+from orchestrator.contract.result import Halted
+from orchestrator.runner.box import box_lock
+from orchestrator.runner.folder import RunFolder, Signal
+from orchestrator.runner.tidy import is_held
+
+_LONGEST_WAIT_FOR_CANDIDATE = 3 * 86400
+_WAIT_FOR_NEIGHBOUR_TO_ARRIVE = 30
+_ANY_SIGNAL: tuple[Signal, ...] = ("cancel", "stop", "skip")
+
+
+def halt_on(run: RunFolder, *signals: Signal) -> Callable[[], None]:
+    def guard() -> None:
+        if reason := run.signalled(*signals):
+            raise Halted(reason)
+
+    return guard
+
+
+class LockOrder:
+    def __init__(self, run: RunFolder, lock: IO[bytes] | None) -> None:
+        self._run, self._plan, self._lock = run, run.plan, lock
+        self._last_wait = ""
+
+    def take_the_box(self, *signals: Signal) -> None:
+        def waiting(holder: str) -> None:
+            self._waiting(f"for the box, held by {holder}", *signals)
+
+        if self._lock:
+            path = box_lock.path_of(self._plan.target["lock"])
+            box_lock.acquire(self._lock, path, self._plan.purpose, not self._plan.gates, waiting)
+
+    def wait_for_candidate(self) -> None:
+        """A reference is worth its hours only if the stack that it serves has not failed already."""
+        if not self._plan.after or self._run.saved():
+            return
+        candidate = RunFolder(self._run.path.with_name(self._plan.after))
+        deadline = time.monotonic() + _LONGEST_WAIT_FOR_CANDIDATE
+        while not (end := candidate.end) and time.monotonic() < deadline:
+            self._waiting("for the stack's own run", *_ANY_SIGNAL)
+            time.sleep(0.25)
+        if end and end["failed"]:
+            self._run.signal("skip", "the stack failed without it")
+        halt_on(self._run, *_ANY_SIGNAL)()
+
+    def let_neighbours_build(self) -> None:
+        """A target of this gate that shares the box must not wait out hours of workloads to show that it is broken."""
+        neighbours = [RunFolder(Path.home() / Path(path).expanduser()) for path in self._plan.neighbours]
+        arrive_by = time.monotonic() + _WAIT_FOR_NEIGHBOUR_TO_ARRIVE
+
+        def has_yet_to_build(run: RunFolder) -> bool:
+            built = run.end or any(result.step == BUILD for result in run.saved().values())
+            return not built and (is_held(run) or time.monotonic() < arrive_by)
+
+        if self._lock and any(map(has_yet_to_build, neighbours)):
+            box_lock.release(self._lock)
+            while any(map(has_yet_to_build, neighbours)):
+                self._waiting("for this box's other targets to build", *_ANY_SIGNAL)
+                time.sleep(0.1)
+            self.take_the_box(*_ANY_SIGNAL)
+
+    def _waiting(self, what: str, *signals: Signal) -> None:
+        halt_on(self._run, *signals)()
+        if what != self._last_wait:
+            self._last_wait = what
+            self._run.append("progress", step=BUILD, phase=f"waiting {what}")

@@ -1,0 +1,204 @@
+"""A fresh model server for one gate."""
+
+from __future__ import annotations
+
+import contextlib
+import http.client
+import random
+import re
+import socket
+import threading
+import time
+from pathlib import Path
+from typing import Any
+
+from orchestrator.contract.files import read_json, write_json
+from orchestrator.contract.result import Ended, Failed, Trouble
+from orchestrator.runner.attempt import LiveAttempt, target_shell
+from orchestrator.runner.box import processes
+from orchestrator.runner.box.shell import SETUP_FAILED
+from orchestrator.runner.failure_cause import judge_by_tail
+from orchestrator.runner.folder import RunFolder
+from orchestrator.runner.serving import chat
+from orchestrator.runner.serving.faults import FaultScan
+
+_SMOKE_TOOL = {
+    "name": "get_weather",
+    "description": "Get the current weather in a city.",
+    "parameters": {"type": "object", "properties": {"city": {"type": "string"}}, "required": ["city"]},
+}
+_SMOKE_REQUEST = {
+    "messages": [{"role": "user", "content": "What is the weather in Paris? Use the get_weather function."}],
+    "tools": [{"type": "function", "function": _SMOKE_TOOL}],
+    "tool_choice": "auto",
+    "temperature": 0,
+    "max_tokens": 1024,
+}
+_OUT_OF_MEMORY = re.compile(r"out of memory|OUT_OF_MEMORY|OutOfMemory|OOM watchdog|failed: status 2\b")
+_STARVED_KV_TOKENS = 4096
+_DRAIN_SECONDS = 30
+
+
+def free_port() -> int:
+    """Below the kernel's own range, so that no outgoing connection takes it while the model loads."""
+    for port in random.SystemRandom().sample(range(20000, 32000), 200):
+        with contextlib.suppress(OSError), socket.socket() as probe:
+            probe.bind(("127.0.0.1", port))
+            return port
+    raise Trouble("no loopback port between 20000 and 32000 is free", retry=True)
+
+
+def is_out_of_memory(ended: Ended) -> bool:
+    return bool(_OUT_OF_MEMORY.search(f"{ended}\n{ended.excerpt}"))
+
+
+def run_stop_command(run: RunFolder) -> None:
+    """The profile's `stop` is on disk while its server may be up, so that it is run even after a crash."""
+    note = run.path / "serving.json"
+    if serving := read_json(note):
+        shell = target_shell(run, Path(serving["checkout"]))
+        shell.variables = serving["variables"]
+        with contextlib.suppress(Ended, OSError):
+            shell.finish(
+                shell.start(serving["stop"], Path(serving["log"]), serving["env"]), serving["timeout"], "`stop`"
+            )
+        shell.close()
+        note.unlink()
+
+
+class ModelServer:
+    def __init__(self, attempt: LiveAttempt, profile: dict[str, Any]) -> None:
+        self._attempt, self._shell, self._profile = attempt, attempt.shell, profile
+        self._port = free_port()
+        self._url = f"http://127.0.0.1:{self._port}"
+        self._scan = FaultScan(profile["faults"]["count"], profile["faults"]["allow"])
+        attempt.result.faults = self._scan.counts
+        self._shell.variables |= {
+            "TRAIN_MODEL": profile["model"],
+            "TRAIN_PORT": str(self._port),
+            "TRAIN_URL": self._url,
+        }
+        if profile["stop"]:
+            where = {"checkout": str(self._shell.checkout), "log": str(attempt.folder / "stop.log")}
+            how = {"variables": self._shell.variables, "env": profile["env"], "timeout": profile["timeouts"]["stop"]}
+            write_json(attempt.run.path / "serving.json", {"stop": profile["stop"], **where, **how})
+        attempt.phase("starting the server")
+        self._process = self._shell.start(
+            profile["serve"], attempt.folder / "server.log", profile["env"], self._scan.feed
+        )
+
+    def check(self) -> None:
+        if self._scan.lines:
+            raise Failed(f"the server logged a fault: {self._scan.lines[0]}", "\n".join(self._scan.lines))
+        if (code := self._process.code) is not None:
+            raise Failed(f"the server exited with {code}", self._process.log.tail())
+
+    def wait_until_ready(self) -> None:
+        limit = self._profile["timeouts"]["ready"]
+        if not self._shell.wait(self._answers, limit):
+            reason = (
+                f"the server was not ready on $TRAIN_PORT after {limit:g} s; check `serve`, or raise `timeouts.ready`"
+            )
+            raise Trouble(reason, self._process.log.tail())
+        self._shell.drain()
+        self._scan.serving = True
+        needed, pool = self._profile["min_kv_tokens"], self._scan.kv_tokens
+        if needed and pool is None:
+            self._attempt.result.notes.append("the server did not log its `max KV tokens`, so the pool was not checked")
+        elif pool is not None and pool < needed:
+            reason = f"the KV pool is starved: {pool} tokens of the {needed} needed; give the server more memory"
+            raise Trouble(reason, retry=True)
+
+    def smoke_test(self, needs_call: bool) -> None:
+        """One real request: a server can list its model and still fail every completion."""
+        self._attempt.phase("sending a first request")
+        limit = self._profile["timeouts"]["smoke"]
+        answers: list[chat.Reply | chat.ChatError] = []
+
+        def ask() -> None:
+            try:
+                answers.append(chat.complete(self._url, {"model": self._profile["model"], **_SMOKE_REQUEST}, limit + 5))
+            except chat.ChatError as error:
+                answers.append(error)
+
+        threading.Thread(target=ask, daemon=True).start()
+        if not self._shell.wait(lambda: answers, limit):
+            raise Failed(f"the server did not answer its first request in {limit:g} s")
+        if isinstance(reply := answers[0], chat.ChatError):
+            raise Failed(f"the first request failed: {reply}")
+        if not (reply.calls or reply.text.strip() or reply.reasoning.strip()):
+            if (pool := self._scan.kv_tokens) is not None and pool < _STARVED_KV_TOKENS:
+                raise Trouble(f"the model is mute, and its KV pool is starved: {pool} tokens", retry=True)
+            raise Failed("the model is mute: its first reply was empty")
+        if needs_call and not reply.calls:
+            raise Failed("the model called no tool in its first reply, though it was asked to", reply.text[:300])
+
+    def settle(self) -> None:
+        """Catch a fault that the last request caused."""
+        self._shell.wait(lambda: False, 0.05)
+        self._shell.drain()
+        self.check()
+
+    def explain(self, failure: Failed) -> Ended:
+        """A failed request is often only the first sign that the server has died, or was killed."""
+        self._shell.wait(self._exited, 0.3, guards=False)
+        if self._scan.serving and not self._scan.lines and not self._accepts():
+            self._shell.wait(self._exited, _DRAIN_SECONDS, guards=False)
+        self._shell.drain()
+        serving, gpu_fault = self._scan.serving, self._scan.counts["illegal_address"]
+        code = None if gpu_fault or self._scan.counts["panic"] else self._process.code
+        tail = self._process.log.tail()
+        if code == SETUP_FAILED:
+            return Trouble("`setup` or the container engine failed before the server started", tail)
+        if code == 0 and not self._scan.lines:
+            hint = "was stopped from outside train" if serving else "exited; `serve` must stay in the foreground"
+            return Trouble(f"the server {hint}", tail, retry=serving)
+        # A server that has logged why it cannot go on may take its time to exit.
+        said = tail if code else "\n".join(self._scan.lines)
+        if not gpu_fault and isinstance(cause := judge_by_tail("the server", code or 1, said, serving), Trouble):
+            return cause
+        try:
+            self.check()
+        except Failed as deeper:
+            failure = deeper
+        if not serving and is_out_of_memory(failure):
+            return Trouble("the model did not fit in the memory that was free", failure.excerpt, retry=True)
+        return failure
+
+    def stop(self) -> None:
+        self._attempt.phase("stopping the server")
+        run_stop_command(self._attempt.run)
+        group = self._process.popen.pid
+        self._process.terminate()
+        checked = 0.0
+
+        def gone() -> bool:
+            nonlocal checked
+            if time.monotonic() - checked < 0.02:
+                return False
+            checked = time.monotonic()
+            return self._exited() and all(proc.group != group for proc in processes.everyone())
+
+        self._shell.wait(gone, self._profile["timeouts"]["stop"] if self._scan.serving else 5, guards=False)
+
+    def _exited(self) -> bool:
+        return self._process.code is not None
+
+    def _accepts(self) -> bool:
+        with socket.socket() as probe:
+            probe.settimeout(2)
+            return probe.connect_ex(("127.0.0.1", self._port)) == 0
+
+    def _answers(self) -> bool:
+        if not self._accepts():
+            return False
+        ours = processes.started_by(self._attempt.run.path, self._attempt.supervisor)
+        # A container's listener belongs to its engine, which is why `stop` exists.
+        if not self._profile["stop"] and processes.listens_on(self._port, ours) is False:
+            raise Trouble(f"another program took port {self._port}", retry=True)
+        with contextlib.closing(http.client.HTTPConnection("127.0.0.1", self._port, timeout=2)) as connection:
+            try:
+                connection.request("GET", self._profile["ready"])
+                return connection.getresponse().status == 200
+            except (OSError, http.client.HTTPException):
+                return False

@@ -1,0 +1,1 @@
+"""What a run does once it has its box."""
