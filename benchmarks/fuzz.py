@@ -118,21 +118,21 @@ def server_log(data: bytes) -> None:
         by_line.feed(line + b"\n")
     assert whole.counts == by_line.counts
     assert whole.counts["illegal_address"]
-    clues = failure_cause.Clues()
+    clues = failure_cause.TroubleSigns()
     clues.feed(data)
     clues.judge("the build", 1, "")
     assert TOKEN.encode() not in secrets.redact(data + TOKEN.encode(), {})
 
 
-@target('\n¦{¦}¦[¦]¦,¦\0¦1¦null¦"a"¦"time":¦{"event":"progress"¦{"event":"progress","time":1}\n¦{"step":"a"¦"seconds":')
+@target('\n¦{¦}¦[¦]¦,¦\0¦1¦null¦"a"¦"time":¦{"phase":"a"¦{"phase":"a","time":1}\n¦{"step":"a"¦"seconds":')
 def journal(data: bytes) -> None:
     """A crash leaves debris in the journal; a result is whole or torn, since it is renamed into place."""
     run, said = folder.RunFolder(saved("journal.jsonl", data).parent), []
     result = json.dumps(asdict(folder.Result("build", reason=data[:50].decode(errors="replace")))).encode()
     saved("results/001.json", result)
     saved("results/002.json", result[: len(data) % len(result)])
-    run.append("progress", phase="last")
-    rpc.say = lambda kind, **facts: said.append(facts)
+    run.note({"phase": "last"})
+    rpc.say = said.append
     rpc._Reporter(run, set())._send_news()
     assert said[-1]["progress"]["phase"] == "last"
     assert list(run.saved()) == ["001"]

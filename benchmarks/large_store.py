@@ -19,6 +19,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -78,13 +79,13 @@ def copy_of(model: Rows, index: int, created: float, chance: random.Random) -> R
         return row | ids | fresh | {name: value for name, value in facts.items() if name in row}
 
     rows = {table: [copied(table, row) for row in model[table]] for table in TABLES}
-    rows["gates"][0]["stack_json"] = rows["gates"][0]["stack_json"] | {"spec": spec}
+    rows["gates"][0]["stack_json"] = replace(rows["gates"][0]["stack_json"], spec=spec)
     for score in rows["scores"]:
         if score["value"] % 1:
             score["value"] = round(score["value"] + chance.uniform(-0.3, 0.3), 2)
     for attempt in rows["attempts"]:
         metrics = {score["metric"]: score["value"] for score in rows["scores"] if score["attempt_id"] == attempt["id"]}
-        attempt["result_json"] = attempt["result_json"] | {"metrics": metrics, "started": created}
+        attempt["result_json"] = replace(attempt["result_json"], metrics=metrics, started=created)
         attempt["samples"] = SAMPLES if "samples" in metrics and index % WITH_SAMPLES_EVERY == 0 else None
     return rows
 

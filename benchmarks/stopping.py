@@ -13,7 +13,8 @@ from typing import NamedTuple
 
 from orchestrator.contract import paired
 from orchestrator.contract.bfcl.subsets import metrics
-from orchestrator.contract.limits import Expect, breaches
+from orchestrator.contract.comparison import Scores, compare
+from orchestrator.contract.limits import Expect
 from orchestrator.contract.paired import Sample, Samples
 from orchestrator.kinds.bfcl.draw import Draw, counts
 
@@ -64,7 +65,7 @@ def judge(reference: Samples, candidate: Samples, rng: random.Random) -> Outcome
     before, after = metrics(reference), metrics(candidate)
 
     def outside(limits: Expect) -> bool:
-        return bool(breaches(after, limits, before))
+        return compare(Scores(after), Scores(before), limits, same_host=True).fails
 
     failed = stop is not None or outside(LIMITS) or paired.sign_test_fires(len(flips.lost), len(flips.gained))
     return Outcome(failed, outside(FIXED_BAND), stop or len(reference))

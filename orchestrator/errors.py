@@ -11,3 +11,7 @@ class UsageError(TrainError):
     """Bad arguments or configuration. Nothing ran."""
 
     exit_code = 2
+
+
+class Detached(TrainError):
+    """The user interrupted the controller, and the gate goes on without it."""

@@ -7,9 +7,10 @@ import pytest
 
 from orchestrator.contract.bfcl.subsets import metrics
 from orchestrator.errors import TrainError, UsageError
-from orchestrator.kinds import bfcl
 from orchestrator.kinds.bfcl import wheel
-from orchestrator.kinds.bfcl.draw import Draw, counts
+from orchestrator.kinds.bfcl.dataset import bundle
+from orchestrator.kinds.bfcl.draw import Draw, counts, size
+from orchestrator.kinds.bfcl.responses import rescore
 
 ONE_OF_EACH = Draw(0, 0, 0, 0)
 REAL_LOOKING_IDS = [f"{subset}_0-0-0" if "live" in subset else f"{subset}_0" for subset in counts(ONE_OF_EACH)]
@@ -33,7 +34,7 @@ def responses_file(folder, ids, tail=""):
 
 def test_the_default_draw_is_st995():
     assert list(counts(Draw()).values()) == [24, 88, 105, 16, 24, 25, 124, 124, 124, 62, 31, 248]
-    assert (bfcl.size(Draw()), bfcl.size(ONE_OF_EACH), bfcl.size(Draw(100, 100, 100))) == (995, 12, 3625)
+    assert (size(Draw()), size(ONE_OF_EACH), size(Draw(100, 100, 100))) == (995, 12, 3625)
 
 
 @pytest.mark.parametrize("percent", [-1, 101, float("nan")])
@@ -58,19 +59,19 @@ def test_the_hits_of_a_real_run_give_its_scores():
     ids=["empty", "stand-in", "one missing", "one twice"],
 )
 def test_responses_to_another_draw_need_no_download(tmp_path, cache, ids):
-    assert bfcl.rescore(responses_file(tmp_path, ids), ONE_OF_EACH) is None
+    assert rescore(responses_file(tmp_path, ids), ONE_OF_EACH) is None
     assert not cache.exists()
 
 
 @pytest.mark.parametrize("line", ['{"sample_id": "multi', "[]", '{"sample_id": "a", "tool_calls": [1]}'])
 def test_a_malformed_response_names_its_line(tmp_path, line):
     with pytest.raises(TrainError, match=r"responses\.jsonl, line 13"):
-        bfcl.rescore(responses_file(tmp_path, REAL_LOOKING_IDS, line), ONE_OF_EACH)
+        rescore(responses_file(tmp_path, REAL_LOOKING_IDS, line), ONE_OF_EACH)
 
 
 def test_with_no_index_the_error_says_where_to_put_the_wheel(tmp_path, cache):
     with pytest.raises(TrainError, match="pip failed") as error:
-        bfcl.rescore(responses_file(tmp_path, REAL_LOOKING_IDS), ONE_OF_EACH)
+        rescore(responses_file(tmp_path, REAL_LOOKING_IDS), ONE_OF_EACH)
     assert str(cache / wheel.FILE_NAME) in str(error.value)
 
 
@@ -81,9 +82,9 @@ def test_another_wheel_of_the_same_name_is_neither_cached_nor_used(tmp_path, cac
         archive.writestr(f"{info}/METADATA", f"Metadata-Version: 2.1\nName: bfcl-eval\nVersion: {wheel.VERSION}\n")
         archive.writestr(f"{info}/WHEEL", "Wheel-Version: 1.0\nTag: py3-none-any\n")
     with pytest.raises(TrainError, match="the download does not have the pinned SHA-256"):
-        bfcl.bundle(Draw())
+        bundle(Draw())
     assert list(cache.iterdir()) == []
 
     other.rename(cache / other.name)
     with pytest.raises(TrainError, match="the cached file does not have the pinned SHA-256"):
-        bfcl.bundle(Draw())
+        bundle(Draw())

@@ -13,8 +13,8 @@ from orchestrator.contract.bfcl.archive import Bundle, Row, pack
 from orchestrator.contract.bfcl.checker import AST_CHECKER, ENUMS, Checker, Modules
 from orchestrator.contract.bfcl.subsets import HALLUCINATION
 from orchestrator.contract.paired import identical_needed
+from orchestrator.contract.replies import Reply, ToolCall
 from orchestrator.kinds.bfcl.draw import Draw, counts, size
-from orchestrator.runner.serving.chat import Call, Reply
 from tests.test_chat import completion, scripted_server
 
 STAND_IN_CHECKER = {
@@ -47,7 +47,15 @@ def made_up_bundle(draw):
 def run_client(folder, bundle, url, reference=None, fast=False, python=sys.executable, max_tokens=64):
     (folder / "bundle.zip").write_bytes(bundle)
     out = folder / "out"
-    command = [python, "-m", "orchestrator.runner.workloads.bfcl_main", "--bundle", folder / "bundle.zip", "--url", url]
+    command = [
+        python,
+        "-c",
+        "from orchestrator.runner.workloads.bfcl_client import main; main()",
+        "--bundle",
+        folder / "bundle.zip",
+        "--url",
+        url,
+    ]
     command += ["--model", "m", "--out", out, "--max-tokens", str(max_tokens), "--request-timeout", "120"]
     if reference is not None:
         (folder / "reference.json").write_text(json.dumps(reference))
@@ -144,7 +152,7 @@ def test_fast_runs_on_without_a_reference_for_every_answer(tmp_path, reference):
 @pytest.mark.parametrize("subset", ["simple_python", "simple_java", "irrelevance"])
 @pytest.mark.parametrize("arguments", ['{"id": ', "null", "[" * 100_000], ids=["cut", "null", "deep"])
 def test_a_call_that_does_not_decode_is_wrong(subset, arguments):
-    reply = Reply("", "", [Call("echo", arguments)])
+    reply = Reply("", "", [ToolCall("echo", arguments)])
     assert not Checker(STAND_IN_CHECKER).mark(made_up_row(subset, 0), reply)["right"]
 
 

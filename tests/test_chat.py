@@ -6,7 +6,8 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 
-from orchestrator.runner.serving.chat import MAX_REPLY_BYTES, Call, ChatError, Reply, complete
+from orchestrator.contract.replies import Reply, ToolCall
+from orchestrator.runner.serving.chat import MAX_REPLY_BYTES, ChatError, complete
 
 
 @contextmanager
@@ -44,8 +45,11 @@ def completion(*calls, **message):
     [
         (completion(content="Hej ·", reasoning_content="hm"), Reply("Hej ·", "hm", [])),
         (completion(content=None, reasoning="hm"), Reply("", "hm", [])),
-        (completion(("f", '{"a": 1}'), ("g", {"b": 2})), Reply("", "", [Call("f", '{"a": 1}'), Call("g", '{"b": 2}')])),
-        (completion(("f", '{"cut sho')), Reply("", "", [Call("f", '{"cut sho')])),
+        (
+            completion(("f", '{"a": 1}'), ("g", {"b": 2})),
+            Reply("", "", [ToolCall("f", '{"a": 1}'), ToolCall("g", '{"b": 2}')]),
+        ),
+        (completion(("f", '{"cut sho')), Reply("", "", [ToolCall("f", '{"cut sho')])),
     ],
 )
 def test_replies(response, reply):

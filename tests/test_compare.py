@@ -23,7 +23,7 @@ def gate(store, a, b):
 
 
 def text(store, a, b):
-    return render_markdown(None, "compare.md.j2", **compare(store, a, b))
+    return render_markdown(None, "compare.md.j2", compare(store, a, b))
 
 
 def samples(*wrong):

@@ -45,13 +45,13 @@ def test_values_stay_as_typed_and_limits_merge(loaded, tmp_path):
     strix = config.settings.targets["strix"]
     assert strix.env.items() >= {"FUSE": "NO", "UTIL": "0.80", "MODE": "010", "SKIP": None, "NOTE": "é"}.items()
     assert strix.env["ATLAS_SKIP_BUILD"] is None
-    assert config.expect(strix.gates[0])["overall_accuracy"] == {"min": 83.4, "max_drop": 1.0}
+    assert config.expect(strix.checks[0])["overall_accuracy"] == {"min": 83.4, "max_drop": 1.0}
     assert config.settings.repo == str(tmp_path / "engine")
 
 
 def test_null_removes_a_jobs_limit(loaded):
     config = loaded(CLEAN.replace("min: 83.4", "max_drop: null, max_rise: 5 %"))
-    assert config.expect(config.settings.targets["strix"].gates[0])["overall_accuracy"] == {"max_rise": "5%"}
+    assert config.expect(config.settings.targets["strix"].checks[0])["overall_accuracy"] == {"max_rise": "5%"}
 
 
 @pytest.mark.parametrize(

@@ -133,7 +133,7 @@ def test_good_schedules(schedule):
         ("* 22-6 * * *", "hour"),
         ("* * 0 * *", "day"),
         ("* * * mon *", "month"),
-        ("* * * * 8", "weekday"),
+        ("* * * * 8", "day-of-week"),
     ],
 )
 def test_bad_schedules(schedule, cause):

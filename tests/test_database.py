@@ -14,7 +14,6 @@ from orchestrator.evidence.models import Base
 from orchestrator.evidence.queries import gate_by_id
 from orchestrator.report.comment import comment
 from orchestrator.report.document import document
-from orchestrator.schema.settings import Settings
 
 
 def test_the_migrations_build_the_models(tmp_path):
@@ -45,8 +44,8 @@ def test_what_a_release_stored_still_opens_whole(dump, tmp_path):
     with Database(tmp_path).read() as session:
         gates = [gate_by_id(session, number) for number in (1, 2, 3)]
         broken, measured, reused = (document(session, gate) for gate in gates)
-        assert list(Settings.model_validate(gates[0].settings).targets) == ["strix"]
-    assert [report["verdict"] for report in (broken, measured, reused)] == ["fail", "pass", "pass"]
+        assert list(gates[0].settings.targets) == ["strix"]
+    assert [report.verdict for report in (broken, measured, reused)] == ["fail", "pass", "pass"]
     assert "kernels/strix-hip/common/embed.cu" in comment(None, broken)
     assert "**50/50, 50/50, 18.7 s/turn**" in comment(None, measured)
-    assert reused["targets"][0]["gates"][0]["reused_from"]["gate"] == 2
+    assert reused.targets[0].gates[0].reused_from.gate == 2

@@ -15,7 +15,7 @@ from ruamel.yaml import YAML
 
 from orchestrator.cli.app import app
 from orchestrator.config.load import load
-from orchestrator.kinds.base import KINDS
+from orchestrator.kinds import KINDS
 from orchestrator.schema.settings import Profile, Settings, Target
 from orchestrator.schema.values import Limits
 from orchestrator.source.findings.rulebook import Rulebook
@@ -86,7 +86,7 @@ def laid_over(base, fragment):
 def completed(fragment):
     """A whole configuration around some top-level keys, or some of a target's or a profile's."""
     target = {"host": "box", "vendor": "amd", "arch": "gfx1151", "build": {"run": "make"}}
-    if fragment.keys() <= Target.model_fields.keys():
+    if fragment.keys() <= {*Target.model_fields, "gates"}:
         fragment = {"targets": {"box": fragment}}
     elif fragment.keys() <= Profile.model_fields.keys():
         fragment = {"profiles": {"chat": fragment}}
@@ -124,7 +124,7 @@ def keys_of(model):
     keys = set()
     for name, field in model.model_fields.items():
         is_section = isinstance(field.annotation, type) and issubclass(field.annotation, BaseModel)
-        keys |= {f"{name}.{key}" for key in keys_of(field.annotation)} if is_section else {name}
+        keys |= {f"{name}.{key}" for key in keys_of(field.annotation)} if is_section else {field.alias or name}
     return keys
 
 
@@ -162,7 +162,9 @@ def models_under(annotation):
 
 def test_keys_inside_lists_are_documented_too():
     words = set(re.findall(r"\w+", " ".join([*code_of(CONFIGURATION), *(block.text for block in blocks("yaml"))])))
-    assert {key for model in models_under(Settings) for key in model.model_fields} - words == set()
+    assert {
+        field.alias or name for model in models_under(Settings) for name, field in model.model_fields.items()
+    } - words == set()
 
 
 def options_of(command):

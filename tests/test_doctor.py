@@ -37,10 +37,10 @@ def with_gpu(lab, target, card):
     target |= {"gpu": {"probe": True}, "setup": f'export PATH="{tools}:$PATH"'}
 
 
-def keeper_of(run):
+def supervisor_of(run):
     for process in processes.everyone():
         with contextlib.suppress(OSError):
-            if b"keep\0" + bytes(run) in Path(f"/proc/{process.pid}/cmdline").read_bytes():
+            if b"supervise\0" + bytes(run) in Path(f"/proc/{process.pid}/cmdline").read_bytes():
                 return process.group
     return None
 
@@ -141,7 +141,7 @@ def test_boxes_are_examined_without_a_base_and_a_killed_job_is_noticed(lab):
     doctor = lab.spawn("doctor", "--json")
     wait_for((home / "began").exists)
     (run,) = (lab.folder / "boxes/killed/runs").iterdir()
-    os.killpg(wait_for(lambda: keeper_of(run)), signal.SIGKILL)  # as a logout would
+    os.killpg(wait_for(lambda: supervisor_of(run)), signal.SIGKILL)  # as a logout would
     ran = lab.finish(doctor, expect=3)
     assert "no branch, tag or commit `trunk`" in said(ran, "repository", "base")
     assert said(ran, "queued on box-queued", "identify", "pass") == "queue: yes"
@@ -159,7 +159,7 @@ def test_templates_rules_and_schedule_are_parsed(lab):
         (lab.folder / name).write_text(text)
     lab.path.write_text(lab.path.read_text() + "cron: {stacks: [main], schedule: '61 * * * *'}\n")
     template, rules, cron = [check.detail for check in check_files(load(lab.path)) if check.status == "fail"]
-    assert "report.md.j2:2" in template and "no text for `vendor`" in rules and "minute" in cron
+    assert "report.md.j2:2" in template and "vendor: it is missing" in rules and "minute" in cron
 
 
 def test_the_forge_is_asked_only_when_it_is_configured(lab, monkeypatch):

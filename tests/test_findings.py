@@ -151,22 +151,6 @@ def test_links_that_dangle_and_headers_that_go(findings):
     assert places(findings({"src/a.h": None}, host)) == [("header-removed", "src/a.cpp", 1)]
 
 
-def test_a_fix_that_misses_the_targets_own_copy(findings):
-    copies = {f"{NV}/norm.cu": "sum = total / count;\n", f"{AMD}/norm.cu": "rewritten for waves\n"}
-    fix = {f"{NV}/norm.cu": "sum = total / max(count, 1);\n"}
-    [found] = findings(fix, copies)
-    assert (found.rule, found.file) == ("untouched-twin", f"{NV}/norm.cu")
-    assert f"{AMD}/norm.cu" in found.message
-    assert findings(fix | {f"{AMD}/norm.cu": "fixed too"}, copies) == []
-    assert findings({f"{NV}/norm.cu": "sum = total / count; // why\n"}, copies) == []
-    assert findings(fix, copies | {f"{AMD}/norm.cu": '#include "../../gb10/common/norm.cu"'}) == []
-
-    amd_fix = {f"{AMD}/norm.cu": "sum = total / max(count, 1);\n"}
-    assert findings(amd_fix, copies, "sparky") == []
-    alike = copies | {f"{AMD}/norm.cu": "waves;\nsum = total / count;\n"}
-    assert places(findings(amd_fix, alike, "sparky")) == [("untouched-twin", f"{AMD}/norm.cu", None)]
-
-
 @pytest.mark.parametrize(
     ("text", "flagged"),
     [

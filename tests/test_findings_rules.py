@@ -30,16 +30,16 @@ def test_a_project_adds_rules_guards_and_exceptions(tmp_path):
     ("text", "cause"),
     [
         ("[[rule]\n", "line 1"),
-        ("rules = []", "unknown key `rules`"),
-        ("[rule]\n", "double brackets"),
+        ("rules = []", "rules: unknown key"),
+        ("[rule]\n", "[[rule]]"),
         ("guards = 1", "not a table"),
         (RULE, "looks for nothing"),
         (RULE + "names = 'x'", "not a list"),
         (RULE + "names = ['(']", "bad regular expression"),
         (RULE + "names = ['x*']", "empty text"),
         (RULE + "names = ['^x$']", "Leave out"),
-        (RULE.replace('"amd"', '"intel"') + "names = ['x']", "amd or nvidia"),
-        ("[[rule]]\nid = 'x'", "rule 1 has no text for `vendor`"),
+        (RULE.replace('"amd"', '"intel"') + "names = ['x']", "'nvidia' or 'amd'"),
+        ("[[rule]]\nid = 'x'", "rule 1 vendor: it is missing"),
     ],
 )
 def test_a_bad_rule_file_names_itself_and_the_cause(tmp_path, text, cause):

@@ -1,9 +1,9 @@
 """A head that moves while its gate runs."""
 
-from orchestrator.boxes.connection import Mode
-from orchestrator.cli.progress import Silent
+from orchestrator.boxes.mode import Mode
 from orchestrator.commands.demo.project import WAVE_COPY
 from orchestrator.gating.follow import follower
+from orchestrator.gating.watcher import Watcher
 from orchestrator.gating.workspace import existing_workspace
 from tests.rigs.boxes import gated, plain_targets
 from tests.rigs.lab import GOOD, commit, git, wait_for
@@ -39,11 +39,11 @@ def test_a_move_is_told_while_the_gate_still_runs(lab, monkeypatch):
     lab.pull_request(204, {"pushed.c": ""}, start="refs/pull/204/head")
     told = []
 
-    class Listener(Silent):
+    class Listener(Watcher):
         def notice(self, text):
             told.append(text)
             (lab.folder / "job.go").touch()
 
     monkeypatch.setattr(follower, "_CHECK_HEADS", 0)
-    follower.follow(existing_workspace(lab.path), [1], Mode.FOLLOW, Listener())
+    follower.follow(existing_workspace(lab.path), 1, Mode.FOLLOW, Listener())
     assert [text.partition(" to ")[0] for text in told] == ["Gate 1 will be stale: #204 moved"]

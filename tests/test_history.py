@@ -30,7 +30,7 @@ def slide(store):
 
 def test_a_slide_shows_as_a_trend_and_as_drift(store):
     slide(store)
-    assert render_markdown(None, "history.md.j2", **history(store)).splitlines() == [
+    assert render_markdown(None, "history.md.j2", history(store)).splitlines() == [
         "## strix: bfcl-st995, s19 (stand-in/27b)",
         "",
         "- `█▅▁` overall_accuracy: 85.43 → **84.42**, best 85.43",
@@ -81,7 +81,7 @@ def test_speed_is_followed_on_one_known_host_at_a_time(store):
 
 
 def test_filters_and_an_empty_store(store):
-    assert "No result is stored yet" in render_markdown(None, "history.md.j2", **history(store))
+    assert "No result is stored yet" in render_markdown(None, "history.md.j2", history(store))
     assert "No result is stored yet" in charts.page(store.folder, history(store))
     store.bring(gate_record(), agentic_record())
     store.bring(gate_record(), target="r9700")

@@ -10,7 +10,7 @@ from orchestrator.contract import atlas_record
 from orchestrator.errors import UsageError
 from orchestrator.evidence import queries
 from orchestrator.evidence.models import Attempt, Cell
-from orchestrator.plan.planner import check_spec
+from orchestrator.plan.step_spec import check_spec
 from tests.rigs.lab import GOOD
 from tests.rigs.stored import BFCL, FIRST_DAY, Store, agentic_record, bfcl, gate_record, run_record
 
@@ -28,7 +28,7 @@ def rows(store):
 def reference(store, gate=0):
     config = store.project.config
     with store.db.read() as session:
-        series = check_spec(config, "strix", config.settings.targets["strix"].gates[gate]).series
+        series = check_spec(config, "strix", config.settings.targets["strix"].checks[gate]).series
         return queries.newest_import(session, series)
 
 

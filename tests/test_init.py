@@ -8,10 +8,12 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from orchestrator.commands.atlas.matrix import atlas_start
 from orchestrator.commands.setup import detect
 from orchestrator.commands.setup.examine_project import check_files
-from orchestrator.commands.setup.init import write_start
+from orchestrator.commands.setup.init import guessed_start, write_start
 from orchestrator.config.load import load
+from orchestrator.contract.vendors import VENDORS
 from orchestrator.errors import UsageError
 from tests.rigs.lab import git
 from tests.test_schema import ROOT, complaints
@@ -19,7 +21,7 @@ from tests.test_schema import ROOT, complaints
 
 @pytest.fixture(autouse=True)
 def no_gpu(monkeypatch):
-    monkeypatch.setattr(detect, "local_gpu", lambda: ("nvidia", None))
+    monkeypatch.setattr(detect, "local_gpu", lambda: (VENDORS["nvidia"], None))
 
 
 def repository(folder, files, origin=None, branch="main"):
@@ -68,7 +70,7 @@ def test_a_make_project_is_gated_straight_after_init(tmp_path):
 )
 def test_both_vendors_of_each_start_load(tmp_path, files, build, tests):
     path = repository(tmp_path, files)
-    write_start(path, atlas=False)
+    write_start(path, guessed_start)
     assert list(load(path).settings.targets) == ["nvidia"]
     path.write_text(re.sub(r"(?m)^  # ", "  ", path.read_text()))
     config = load(path)
@@ -89,7 +91,7 @@ def test_origin_default_branch_and_an_existing_job(tmp_path):
     files = {"Cargo.toml": "[workspace]\n", "ci/jobs/tests.yaml": job}
     repository(tmp_path, files, "https://me:s3cret@git.example.invalid/a/b.git", branch="topic")
     git(tmp_path, "symbolic-ref", "refs/remotes/origin/HEAD", "refs/remotes/origin/release/#1")
-    write_start(tmp_path / "ci/targets.yaml", atlas=False)
+    write_start(tmp_path / "ci/targets.yaml", guessed_start)
     config = load(tmp_path / "ci/targets.yaml")
     assert (config.settings.repo, config.settings.base) == ("https://git.example.invalid/a/b.git", "release/#1")
     assert config.jobs["tests"].run == "./mine"
@@ -97,14 +99,14 @@ def test_origin_default_branch_and_an_existing_job(tmp_path):
 
 def test_committing_the_files_of_init_changes_nothing_that_a_target_sees(tmp_path):
     repository(tmp_path, {"Cargo.toml": "[package]\n"})
-    write_start(tmp_path / "my, ci/targets.yaml", atlas=False)
+    write_start(tmp_path / "my, ci/targets.yaml", guessed_start)
     ignore = load(tmp_path / "my, ci/targets.yaml").settings.ignore
     assert ignore[2:] == ["/my, ci/targets.yaml", "/my, ci/jobs/tests.yaml"]
 
 
 def test_the_commented_profile_loads_and_doctor_warns_of_a_fixed_port(tmp_path):
     path = repository(tmp_path, {})
-    write_start(path, atlas=False)
+    write_start(path, guessed_start)
     path.write_text(re.sub(r"(?m)^# (?=profiles:|  )", "", path.read_text()))
     assert [check.status for check in check_files(load(path))] == ["pass"]
     path.write_text(path.read_text().replace('"$TRAIN_PORT"', "8080"))
@@ -112,19 +114,19 @@ def test_the_commented_profile_loads_and_doctor_warns_of_a_fixed_port(tmp_path):
 
 
 def test_outside_a_repository_it_says_what_to_set(tmp_path):
-    start = write_start(tmp_path / "targets.yaml", atlas=False)
+    start = write_start(tmp_path / "targets.yaml", guessed_start)
     assert "`repo`" in start.to_do[0]
     assert load(tmp_path / "targets.yaml").settings.repo == str(tmp_path)
 
 
 def test_atlas_gets_the_matrix_with_its_own_origin(tmp_path):
-    write_start(tmp_path / "asked/targets.yaml", atlas=True)
+    write_start(tmp_path / "asked/targets.yaml", atlas_start)
     matrix = (ROOT / "targets.yaml").read_text()
     assert (tmp_path / "asked/targets.yaml").read_text() == matrix
 
     files = {"crates/atlas-kernels/build.rs": "", "kernels/gb10/HARDWARE.toml": ""}
     path = repository(tmp_path / "fork", files, "git@git.example.invalid:me/atlas.git")
-    write_start(path, atlas=False)
+    subprocess.run([sys.executable, "-m", "orchestrator", "init"], cwd=path.parent, check=True)
     assert set(path.read_text().splitlines()) - set(matrix.splitlines()) == {
         "repo: git@git.example.invalid:me/atlas.git"
     }
@@ -133,7 +135,7 @@ def test_atlas_gets_the_matrix_with_its_own_origin(tmp_path):
 def test_a_dangling_link_is_not_written_through(tmp_path):
     (tmp_path / "targets.yaml").symlink_to("elsewhere")
     with pytest.raises(UsageError, match="exists already"):
-        write_start(tmp_path / "targets.yaml", atlas=True)
+        write_start(tmp_path / "targets.yaml", atlas_start)
 
 
 @settings(derandomize=True, max_examples=50)

@@ -19,7 +19,7 @@ seeded = settings(derandomize=True, deadline=None, max_examples=60, database=Non
 def test_a_reader_gets_each_whole_event_once_and_no_torn_one(tmp_path_factory, writes):
     run, whole, read, offset = RunFolder(tmp_path_factory.mktemp("run")), [], [], 0
     for phase, torn_by, debris in writes:
-        run.append("progress", phase=phase)
+        run.note({"phase": phase})
         if torn_by:
             run.journal.write_bytes(run.journal.read_bytes()[:-torn_by] + b"\0" + debris.replace(b"{", b""))
         else:
@@ -35,13 +35,13 @@ def test_a_reader_recovers_from_any_contents_at_any_offset(tmp_path_factory, con
     run = RunFolder(tmp_path_factory.mktemp("run"))
     run.journal.write_bytes(contents)
     offset = max((after for _, after in run.events(offset)), default=0)
-    run.append("progress", phase="after")
+    run.note({"phase": "after"})
     assert [event for event, _ in run.events(offset)][-1]["phase"] == "after"
 
 
 def test_a_journal_that_shrank_is_read_from_its_start(tmp_path):
     run = RunFolder(tmp_path)
-    run.append("progress", phase="again")
+    run.note({"phase": "again"})
     assert [event["phase"] for event, _ in run.events(10_000)] == ["again"]
 
 

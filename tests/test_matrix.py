@@ -7,6 +7,7 @@ from pathlib import Path
 from ruamel.yaml import YAML
 
 from orchestrator.config.load import load
+from orchestrator.contract.comparison import Scores, compare
 from orchestrator.contract.limits import breaches
 from orchestrator.source.reach.ignore import Ignore
 from tests.rigs.lab import commit, git, squash
@@ -77,7 +78,7 @@ def lay_out_like_atlas(lab):
 def test_the_floors_pass_the_reference_story_and_fail_a_real_drop():
     config = load(MATRIX)
     targets = config.settings.targets
-    assert {name: (t.arch, t.required, [gate.job for gate in t.gates]) for name, t in targets.items()} == {
+    assert {name: (t.arch, t.required, [gate.job for gate in t.checks]) for name, t in targets.items()} == {
         "sparky": ("sm_121", True, ["bfcl-st995", "agentic-webserver"]),
         "strix": ("gfx1151", True, ["bfcl-st995", "agentic-webserver"]),
         "r9700": ("gfx1201", False, ["bfcl-st995"]),
@@ -86,8 +87,8 @@ def test_the_floors_pass_the_reference_story_and_fail_a_real_drop():
     def scores(overall, normalized):
         return {"overall_accuracy": overall, "normalized_single_turn_score": normalized, "samples": 995}
 
-    strix, sparky = (config.expect(targets[name].gates[0]) for name in ("strix", "sparky"))
-    assert breaches(scores(84.12, 74.65), strix, scores(84.42, 75.22)) == []
+    strix, sparky = (config.expect(targets[name].checks[0]) for name in ("strix", "sparky"))
+    assert not compare(Scores(scores(84.12, 74.65)), Scores(scores(84.42, 75.22)), strix, True).fails
     assert breaches(scores(87.44, 87.32), sparky) == []
     assert len(breaches(scores(82.0, 72.0), strix)) == len(breaches(scores(84.12, 74.65), sparky)) == 2
 

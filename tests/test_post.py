@@ -1,12 +1,14 @@
 """`--post` and `on_verdict`, against a stand-in for GitHub."""
 
 import json
+from types import SimpleNamespace as Facts
 
 import pytest
 
 from orchestrator.errors import UsageError
 from orchestrator.forge import ForgeError
 from orchestrator.gating.deliver.posting import CommitStatus, Post, check_can_post, covering, posting, posts_for
+from orchestrator.gating.workspace import Workspace
 from orchestrator.schema.settings import Settings
 from tests.rigs.github import StandInGitHub, forge_for
 from tests.rigs.lab import GOOD, git
@@ -55,7 +57,7 @@ def saying(text, number=1):
 
 def test_an_older_gate_overwrites_a_newer_one_only_on_purpose(github, tmp_path):
     def send(text, asked_at, overrule=False):
-        with posting(tmp_path, settings_for(github)) as poster:
+        with posting(Workspace(tmp_path, tmp_path), settings_for(github)) as poster:
             poster.send([saying(text)], asked_at, overrule)
         (comment,) = github.comments(1)
         return comment.splitlines()[-1], github.statuses(HEAD)["train/strix"][1]
@@ -67,7 +69,10 @@ def test_an_older_gate_overwrites_a_newer_one_only_on_purpose(github, tmp_path):
 
 def test_a_locked_pr_does_not_silence_the_others(github, tmp_path):
     github.fail(403, "Issue is locked", method="POST", path="issues/1/")
-    with posting(tmp_path, settings_for(github)) as poster, pytest.raises(ForgeError, match="locked"):
+    with (
+        posting(Workspace(tmp_path, tmp_path), settings_for(github)) as poster,
+        pytest.raises(ForgeError, match="locked"),
+    ):
         poster.send([saying("text", 1), saying("text", 2)], 1)
     assert len(github.comments(2)) == 1
 
@@ -83,11 +88,15 @@ def test_a_missing_token_is_refused_and_a_wrong_one_warned_of(github, monkeypatc
 
 
 def statuses_of(verdict, results, narrowed=(), heads_hold=True, tree="tree"):
-    targets = [{"name": name, "required": name != "r9700", "status": s, "reason": s} for name, s in results.items()]
-    targets = [target | {"applies": target["status"] != "skipped"} for target in targets]
-    stack = {"base_name": "main", "tree": tree, "prs": [{"number": n, "branch": None, "head": HEAD} for n in (1, 2)]}
-    report = {"verdict": verdict, "reason": "why", "narrowed": narrowed, "heads_hold": heads_hold}
-    return posts_for(None, report | {"stack": stack, "targets": targets}, with_comment=False)[0].statuses
+    targets = [
+        Facts(name=name, required=name != "r9700", status=status, reason=status, applies=status != "skipped")
+        for name, status in results.items()
+    ]
+    stack = Facts(base_name="main", tree=tree, prs=[Facts(number=n, branch=None, head=HEAD) for n in (1, 2)])
+    report = Facts(
+        verdict=verdict, reason="why", narrowed=narrowed, heads_hold=heads_hold, stack=stack, targets=targets
+    )
+    return posts_for(None, report, with_comment=False)[0].statuses
 
 
 @pytest.mark.parametrize(

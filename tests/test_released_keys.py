@@ -76,7 +76,7 @@ def test_the_controllers_keys(tmp_path):
     planner, tree, (target,) = project.planner, request.stack.tree, request.targets
     keys = {
         step.job_name: (step.series, planner.source_key(step, tree), planner.kernel_free_key(step, tree))
-        for step in (target.build, *target.gates)
+        for step in (target.build, *target.checks)
     }
     assert keys == RELEASED
 

@@ -77,7 +77,7 @@ def test_fast_keeps_the_floors_of_the_job_that_it_replaces(lab):
     gates = lab.only("strix", jobs=["bfcl-st995"])["gates"]
     gates.append({"job": "bfcl-paired", "profile": "s19", "expect": {"overall_accuracy": {"max_drop": 0.5}}})
     lab.save()
-    [gate] = Project(load(lab.path)).ask(GOOD, Options(fast=True)).targets[0].gates
+    [gate] = Project(load(lab.path)).ask(GOOD, Options(fast=True)).targets[0].checks
     assert (gate.job_name, gate.expect["overall_accuracy"]) == ("bfcl-paired", {"min": 83.4, "max_drop": 0.5})
 
 

@@ -80,7 +80,7 @@ def test_which_settings_are_in_the_key(lab, path, value, changes):
     def key():
         lab.save()
         request = Project(load(lab.path)).ask(GOOD, Options(targets=["strix"]))
-        return request.project.planner.source_key(request.targets[0].gates[0], request.stack.tree)
+        return request.project.planner.source_key(request.targets[0].checks[0], request.stack.tree)
 
     before, (*parents, last), section = key(), path.split("."), lab.config
     for name in parents:

@@ -23,7 +23,7 @@ def complaints(kind, text):
     return [error.message for error in validator.iter_errors(YAML(typ="safe").load(text))]
 
 
-@pytest.mark.parametrize("kind", ["targets", "job"])
+@pytest.mark.parametrize("kind", ["targets", "job", "report"])
 def test_the_committed_schema_is_current(kind):
     Draft7Validator.check_schema(json.loads(schema_text(kind)))
     assert (ROOT / f"schemas/{kind}.json").read_text() == schema_text(kind), (

@@ -28,7 +28,7 @@ def server(tmp_path):
 
 
 def look(folder, python=sys.executable):
-    return Box("box", str(folder / "work"), python, str(folder / "config")).ask("look", {"lock": "lock"})
+    return Box("box", str(folder / "work"), python, str(folder / "config")).lock_holder("lock")
 
 
 def refusal(folder, **options):
@@ -171,7 +171,7 @@ def test_keyless_login_works_and_one_that_waits_shows_its_banner(tmp_path, monke
         threading.Thread(target=serve, daemon=True).start()
         try:
             if admits:
-                assert look(tmp_path) == [{"kind": "box", "holder": None}]
+                assert look(tmp_path) is None
             else:
                 monkeypatch.setattr(box_module, "_SILENCE", 4)
                 assert "visit the admin page" in str(refusal(tmp_path))

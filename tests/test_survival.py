@@ -7,7 +7,6 @@ import subprocess
 from orchestrator.boxes.box import Box
 from orchestrator.runner.box import processes
 from orchestrator.runner.folder import RunFolder
-from orchestrator.runner.tidy import is_held
 from tests.rigs.boxes import gated, kill, plain_targets, run_folder, runners, starts
 from tests.rigs.lab import GOOD, wait_for
 
@@ -72,7 +71,7 @@ def test_a_reboot_is_noticed_and_only_the_interrupted_workload_starts_again(lab)
     [orphan] = wait_for(lambda: starts(lab, "second"))
     run = run_folder(lab)
     kill(*runners(lab))
-    wait_for(lambda: not is_held(run))
+    wait_for(lambda: not run.is_held)
     (run.path / "launch-001").unlink()
     (run.path / "launch-001").symlink_to("an earlier boot")
     (run.results / "003-gate.second.json").write_text('{"step": "gate.second", "outcome": "meas')
@@ -131,6 +130,7 @@ def test_the_box_enforces_a_deadline_with_no_controller(lab):
 
 def test_a_cancel_holds_against_a_plan_that_arrives_after_it(tmp_path):
     box = Box("local", str(tmp_path), "python3", None)
-    answer = box.ask("attend", {"run": "train-1", "signals": {"cancel": "cancelled"}})
+    answer = []
+    box.call({"verb": "attend", "run": "train-1", "plan": None, "signals": {"cancel": "cancelled"}}, answer.append)
     assert [message["kind"] for message in answer] == ["absent"]
     assert RunFolder(tmp_path / "runs/train-1").signalled("cancel") == "cancelled"

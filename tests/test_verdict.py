@@ -6,7 +6,6 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from orchestrator.contract.limits import breaches
 from orchestrator.contract.result import Result
 from orchestrator.evidence.models import Cell
 from orchestrator.evidence.queries import new_attempt
@@ -21,8 +20,8 @@ BFCL = {
 SPEED = {"ok": {"min": 50}, "s_per_turn": {"max_rise": "15%", "same_host": True}}
 
 
-def attempt(metrics, host="strix", **facts):
-    return new_attempt(Result("gate", metrics=metrics, **facts), host=host, series="s")
+def attempt(metrics, host="strix", expect=None, **facts):
+    return new_attempt(Cell(rules={"expect": expect or {}}), Result("gate", metrics=metrics, **facts), "", host)
 
 
 def bfcl(overall, normalized, samples=995, **facts):
@@ -30,7 +29,7 @@ def bfcl(overall, normalized, samples=995, **facts):
 
 
 def status(ours, expect, reference=None):
-    return judge(ours, {"expect": expect}, reference).status
+    return judge(ours, expect, reference).status
 
 
 @pytest.mark.parametrize(
@@ -56,7 +55,7 @@ def test_inside_tolerance_but_under_the_floor_fails():
 
 
 def test_a_short_draw_is_never_a_reference():
-    short = new_attempt(Result("gate", metrics=bfcl(99, 99, samples=70)), BFCL, series="s")
+    short = attempt(bfcl(99, 99, samples=70), expect=BFCL)
     assert (short.is_reference_for(BFCL), short.scores) == (False, [])
 
 
@@ -79,10 +78,10 @@ def test_speed_is_judged_on_one_host_with_a_cool_gpu():
     assert status(attempt(slow, throttled=True), SPEED, reference) == "incomplete"
     assert status(attempt(slow | {"ok": 49}, throttled=True), SPEED, reference) == "fail"
 
-    elsewhere = judge(attempt(slow, host="framework"), {"expect": SPEED}, reference)
+    elsewhere = judge(attempt(slow, host="framework"), SPEED, reference)
     assert (elsewhere.status, "another host" in elsewhere.notes[0]) == ("pass", True)
     assert status(attempt(slow, host="framework"), {"s_per_turn": SPEED["s_per_turn"]}, reference) == "incomplete"
-    old = judge(attempt({"ok": 50, "s_per_turn": 10}, started=31 * 86400), {"expect": SPEED}, reference)
+    old = judge(attempt({"ok": 50, "s_per_turn": 10}, started=31 * 86400), SPEED, reference)
     assert "is old (31 days)" in old.notes[0]
 
 
@@ -102,8 +101,8 @@ numbers = st.floats(-100, 100)
 @given(numbers, numbers, numbers, st.floats(0, 10), st.floats(0, 10))
 def test_a_lower_score_never_passes_where_a_higher_one_fails(value, floor, reference, drop, lower):
     expect = {"a": {"min": floor, "max_drop": drop}}
-    if breaches({"a": value}, expect, {"a": reference}):
-        assert breaches({"a": value - lower}, expect, {"a": reference})
+    if status(attempt({"a": value}), expect, attempt({"a": reference})) == "fail":
+        assert status(attempt({"a": value - lower}), expect, attempt({"a": reference})) == "fail"
     else:
         assert value >= max(floor, reference - drop) - 1e-6
 

@@ -6,17 +6,25 @@ import select
 import signal
 import subprocess
 import time
-from typing import Any
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 from invoke.config import Config
 from invoke.context import Context
 from invoke.runners import Local
 
+from orchestrator.boxes.wakeup import Interrupted, Wakeup
+
 _STDERR_KEPT = 4000
 
 
+class LineStream(NamedTuple):
+    write: Callable[[bytes], None]
+    wakeup: Wakeup
+
+
 class StreamingRunner(Local):
-    """`in_stream` is a real file, and `out_stream.write` gets one line of bytes at a time."""
+    """`in_stream` is a real file, and `out_stream` is a LineStream."""
 
     def __init__(self, context: Any, inline_env: bool = False) -> None:
         super().__init__(context)
@@ -25,7 +33,7 @@ class StreamingRunner(Local):
     def arguments(self, command: str) -> list[str]:
         return ["sh", "-c", command]
 
-    def start(self, command: str, shell: str, env: dict[str, Any]) -> None:
+    def start(self, command: str, shell: str, env: dict[str, str]) -> None:
         # Its own session: Ctrl-C is the controller's to handle, and ssh finds no terminal to change.
         self.process = subprocess.Popen(
             self.arguments(command),
@@ -51,12 +59,12 @@ class StreamingRunner(Local):
         open_pipes, partial, said = [output, errors], bytearray(), b""
         listener, heard = self.streams["out"], time.monotonic()
         while open_pipes:
-            ready = select.select([*open_pipes, listener], [], [], 1)[0]
+            ready = select.select([*open_pipes, listener.wakeup], [], [], 1)[0]
             # A user's ssh master, or a daemon from a login script, can hold the pipes after the call has ended.
             if not ready and self.process.poll() is not None:
                 break
-            if listener in ready:
-                listener.interrupt()
+            if listener.wakeup in ready:
+                raise Interrupted
             if output not in ready and time.monotonic() - heard > self.opts["timeout"]:
                 self._silent = True
                 break

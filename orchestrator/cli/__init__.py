@@ -3,7 +3,7 @@
 import gc
 import sys
 
-from orchestrator.errors import TrainError
+from orchestrator.errors import Detached, TrainError
 
 
 def main() -> None:
@@ -15,6 +15,9 @@ def main() -> None:
         stream.reconfigure(encoding="utf-8", errors="replace")  # type: ignore[union-attr]
     try:
         app(prog_name="train")
+    except Detached as detached:
+        print(f"\n{detached}", file=sys.stderr)
+        sys.exit(detached.exit_code)
     except TrainError as error:
         print(f"train: {error}", file=sys.stderr)
         sys.exit(error.exit_code)
@@ -22,6 +25,9 @@ def main() -> None:
         print(f"train: {error}. Check that path and its disk; running boxes keep their results.", file=sys.stderr)
         sys.exit(TrainError.exit_code)
     except Exception:
+        import logging
+
+        logging.getLogger(__name__).debug("crashed", exc_info=True)
         # Python's own exit code, 1, would read as "the code is at fault".
         sys.excepthook(*sys.exc_info())
         sys.exit(TrainError.exit_code)

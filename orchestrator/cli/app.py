@@ -4,8 +4,8 @@ from typing import Annotated
 
 import typer
 
-from orchestrator.cli import cron, gate, pick, running, setup, stored
-from orchestrator.cli.arguments import ConfigFile
+from orchestrator.cli import atlas, cron, gate, pick, running, setup, stored
+from orchestrator.cli.arguments import ConfigFile, Verbose
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -25,7 +25,8 @@ def _show_version(asked: bool) -> None:
 
 @app.callback()
 def train(
-    _: ConfigFile = None,
+    _config: ConfigFile = None,
+    _verbose: Verbose = False,
     version: Annotated[
         bool, typer.Option("--version", callback=_show_version, is_eager=True, help="Print the version.")
     ] = False,
@@ -46,7 +47,7 @@ app.command()(running.cancel)
 app.command()(running.report)
 app.command()(stored.history)
 app.command()(stored.compare)
-app.command("import")(stored.import_)
+app.command("import")(atlas.import_)
 app.command()(cron.cron)
 app.command()(cron.approve)
 app.command()(setup.init)

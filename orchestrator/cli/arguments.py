@@ -18,6 +18,13 @@ def _remember_config(context: typer.Context, path: Path | None) -> None:
         context.meta["config"] = path
 
 
+def _show_debug_log(asked: bool) -> None:
+    if asked:
+        from orchestrator import debug_log
+
+        debug_log.show_on_stderr()
+
+
 def _gate_number(text: str) -> int:
     if not re.fullmatch(r"[0-9]{1,15}", text := text.removeprefix("gate:")):
         raise typer.BadParameter("ID is a gate's number, such as 7. `train status` lists the recent ones.")
@@ -30,6 +37,9 @@ ConfigFile = Annotated[
         "-c", "--config", metavar="FILE", callback=_remember_config, help="Default: the nearest targets.yaml."
     ),
 ]
+Verbose = Annotated[
+    bool, typer.Option("--verbose", callback=_show_debug_log, help="Print each call and transition on stderr.")
+]
 Stack = Annotated[str, typer.Argument(metavar="STACK", help="A base and PRs or branches, such as main+197+204.")]
 GateId = Annotated[int | None, typer.Argument(metavar="[ID]", parser=_gate_number, help="Default: the latest gate.")]
 Targets = Annotated[
@@ -39,6 +49,7 @@ AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 Post = Annotated[bool, typer.Option("--post", help="Post the comment and commit statuses.")]
 BuildOnly = Annotated[bool, typer.Option("--build-only", help="Run no workload.")]
 Against = Annotated[str | None, typer.Option(metavar="STACK", help="The reference; measured if it is not stored.")]
+Rerun = Annotated[bool, typer.Option("--rerun", help="Measure again; earlier attempts stay on record.")]
 Fast = Annotated[bool, typer.Option("--fast", help="Pass as soon as enough answers equal the reference's.")]
 
 

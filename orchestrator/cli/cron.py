@@ -1,11 +1,11 @@
 """`cron` and `approve`."""
 
 import time
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from orchestrator.cli.arguments import AsJson, ConfigFile, config_path, project_of, workspace_of
+from orchestrator.cli.arguments import AsJson, ConfigFile, Verbose, config_path, project_of, workspace_of
 from orchestrator.cli.output import notice, show
 from orchestrator.errors import TrainError, UsageError
 
@@ -19,7 +19,8 @@ def cron(
     uninstall: Annotated[bool, typer.Option("--uninstall", help="Remove that line.")] = False,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Print the line; change and run nothing.")] = False,
     as_json: AsJson = False,
-    _: ConfigFile = None,
+    _config: ConfigFile = None,
+    _verbose: Verbose = False,
 ) -> None:
     """One unattended tick: collect and deliver open gates, and gate whatever has changed."""
     if install and uninstall:
@@ -40,7 +41,8 @@ def approve(
     context: typer.Context,
     pr: Annotated[str, typer.Argument(metavar="N[@SHA]", help="A PR, and best also the commit that you read.")],
     as_json: AsJson = False,
-    _: ConfigFile = None,
+    _config: ConfigFile = None,
+    _verbose: Verbose = False,
 ) -> None:
     """Let `train cron` run one head of a fork's PR on your boxes. A later push is not approved."""
     project = project_of(context)
@@ -48,10 +50,10 @@ def approve(
     from orchestrator.report.templates import render_markdown
 
     approved = trust.approve(project, pr)
-    show(approved, as_json, lambda: render_markdown(project.config.folder, "cron-approved.md.j2", **approved))
+    show(approved, as_json, lambda: render_markdown(project.config.folder, "cron-approved.md.j2", approved))
 
 
-def _say(data: Any, as_json: bool, text: str) -> None:
+def _say(data: object, as_json: bool, text: str) -> None:
     if as_json:
         show(data, True, str)
     else:
@@ -92,10 +94,11 @@ def _warn_of_gaps(settings: "Settings") -> None:
 
 
 def _tick(context: typer.Context, as_json: bool) -> None:
-    from orchestrator.commands.cron.collect import Collector, Event, TickLog
+    from orchestrator.commands.cron.collect import Collector
     from orchestrator.commands.cron.tick import Tick
+    from orchestrator.commands.cron.tick_log import TickEvent, TickLog
 
-    def tell(event: Event) -> None:
+    def tell(event: TickEvent) -> None:
         line = time.strftime("%Y-%m-%d %H:%M:%S ") + "".join(c if c.isprintable() else " " for c in event["text"])
         if as_json or event["event"] in ("problem", "notice"):
             notice(line)

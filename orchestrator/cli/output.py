@@ -5,7 +5,6 @@ import json
 import os
 import sys
 from collections.abc import Callable
-from typing import Any
 
 
 def notice(text: str) -> None:
@@ -14,10 +13,12 @@ def notice(text: str) -> None:
         print(text, file=sys.stderr, flush=True)
 
 
-def show(data: Any, as_json: bool, markdown: Callable[[], str]) -> None:
+def show(data: object, as_json: bool, markdown: Callable[[], str]) -> None:
     try:
         if as_json:
-            print(json.dumps(data, indent=2), flush=True)
+            from pydantic_core import to_jsonable_python
+
+            print(json.dumps(to_jsonable_python(data), indent=2), flush=True)
         elif sys.stdout.isatty():
             from rich.console import Console
             from rich.markdown import Markdown

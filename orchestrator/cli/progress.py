@@ -5,54 +5,54 @@ import sys
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
+from orchestrator import figures
 from orchestrator.cli.output import notice
+from orchestrator.contract.messages import Progress
 from orchestrator.contract.plan import BUILD
 from orchestrator.contract.result import Result
 from orchestrator.evidence.models import Run
-from orchestrator.report import figures
+from orchestrator.gating.watcher import Watcher
+from orchestrator.report import wording
 
 if TYPE_CHECKING:
     from rich.console import RenderableType
 
-Progress = dict[str, Any]
-
-_BRIEF_PHASES = ("connecting", "checking out", "sending a first request", "stopping the server", "done")
+_BRIEF_PHASES = ("connecting", "checking out", "sending a first request", "stopping the server")
 _FIRST_COUNT_AFTER, _COUNT_AT_LEAST_EVERY = 60, 900
 _NARROW = 90
+_NOTHING = Progress(phase="")
 
 
-class Silent:
-    def progress(self, run: Run, progress: Progress) -> None:
-        pass
-
-    def result(self, run: Run, result: Result) -> None:
-        pass
-
+class Notices(Watcher):
     def notice(self, text: str) -> None:
         notice(text)
 
 
-class Lines(Silent):
+class Lines(Notices):
     def __init__(self) -> None:
         self._shown: dict[int, Progress] = {}
 
     def progress(self, run: Run, progress: Progress) -> None:
-        if not progress or progress["phase"] in _BRIEF_PHASES:
+        if progress["phase"] in _BRIEF_PHASES:
             return
-        shown = self._shown.get(run.id, {})
+        shown = self._shown.get(run.id, _NOTHING)
         then = shown.get("elapsed", 0)
         count_is_due = progress.get("elapsed", 0) - then >= min(max(then, _FIRST_COUNT_AFTER), _COUNT_AT_LEAST_EVERY)
         if _doing(progress) != _doing(shown) or count_is_due:
             self._shown[run.id] = progress
-            self._tell(run, figures.progress(progress))
+            self._tell(run, wording.progress(progress))
 
     def result(self, run: Run, result: Result) -> None:
         self._tell(run, _outcome(result))
 
+    def left(self, run: Run) -> None:
+        if run.trouble:
+            self._tell(run, run.trouble)
+
     def _tell(self, run: Run, text: str) -> None:
-        self.notice(f"{_name(run)}: {_printable(text)}")
+        self.notice(f"{run.label}: {_printable(text)}")
 
 
 class Table(Lines):
@@ -63,8 +63,9 @@ class Table(Lines):
         from rich.live import Live
 
         self._console = Console(stderr=True)
-        self._rows: dict[str, tuple[Progress, float]] = {}
-        self.live = Live(
+        self._rows: dict[str, tuple[Progress, float | None]] = {}
+        """By run: what it is doing, and since when; None once it has ended."""
+        self._live = Live(
             get_renderable=self._draw,
             console=self._console,
             refresh_per_second=2,
@@ -73,17 +74,24 @@ class Table(Lines):
         )
 
     def progress(self, run: Run, progress: Progress) -> None:
-        if progress.get("final") and run.trouble:
-            self._tell(run, run.trouble)
-        if progress:
-            shown, since = self._rows.get(_name(run), ({}, 0))
-            if _doing(progress) != _doing(shown) or "elapsed" in progress:
-                since = time.monotonic() - progress.get("elapsed", 0)
-            # A new dict, since another thread draws.
-            self._rows = self._rows | {_name(run): (progress, since)}
+        shown, since = self._rows.get(run.label, (_NOTHING, None))
+        if _doing(progress) != _doing(shown) or "elapsed" in progress:
+            since = time.monotonic() - progress.get("elapsed", 0)
+        # A new dict, since another thread draws.
+        self._rows = self._rows | {run.label: (progress, since)}
+
+    def left(self, run: Run) -> None:
+        super().left(run)
+        self._rows = self._rows | {run.label: (Progress(phase=run.trouble or "done"), None)}
+
+    @contextmanager
+    def showing(self) -> Iterator[None]:
+        self._rows = {}
+        with self._live:
+            yield
 
     def notice(self, text: str) -> None:
-        self._console.print(text, markup=False, highlight=False, emoji=False)
+        self._console.print(text, soft_wrap=True, markup=False, highlight=False, emoji=False)
 
     def _draw(self) -> "RenderableType":
         from rich import console, progress_bar, table, text
@@ -92,33 +100,29 @@ class Table(Lines):
         grid.add_column(style="bold", no_wrap=True)
         grid.add_column(style="dim", no_wrap=True, justify="right")
         for name, (event, since) in self._rows.items():
-            doing: RenderableType = text.Text(_printable(figures.progress(event)), "dim" if event.get("final") else "")
+            doing: RenderableType = text.Text(_printable(wording.progress(event)), "" if since else "dim")
             if event.get("done"):
-                bar = progress_bar.ProgressBar(event["total"], event["done"], 10 + 14 * (self._console.width > _NARROW))
+                bar = progress_bar.ProgressBar(
+                    event["total"], event["done"], 24 if self._console.width > _NARROW else 10
+                )
                 beside = table.Table.grid(padding=(0, 2))
                 beside.add_row(bar, doing)
                 doing = beside
-            grid.add_row(text.Text(name), "" if event.get("final") else _clock(time.monotonic() - since), doing)
+            grid.add_row(text.Text(name), _clock(time.monotonic() - since) if since else "", doing)
         return console.Group("", grid, text.Text("Ctrl-C detaches; the boxes carry on.", "dim"))
 
 
-@contextmanager
-def watching() -> Iterator[Lines]:
-    if not sys.stderr.isatty():
-        yield Lines()
-        return
-    table = Table()
-    with table.live:
-        yield table
+def watcher() -> Watcher:
+    return Table() if sys.stderr.isatty() else Lines()
 
 
 def _outcome(result: Result) -> str:
-    step, took = figures.step_name(result.step), f"in {figures.duration(result.seconds)}"
+    step, took = wording.step_name(result.step), f"in {figures.duration(result.seconds)}"
     if result.reused_by or result.outcome == "reused":
         return f"{step}: reused"
     if result.outcome != "measured":
         return f"{step}: {'no answer' if result.outcome == 'trouble' else result.outcome}: {result.reason}"
-    score = figures.score(result.metrics) or ("stopped early" if result.stopped else "finished")
+    score = wording.score(result.metrics) or ("stopped early" if result.stopped else "finished")
     return f"built {took}" if result.step == BUILD else f"{step}: {score} {took}"
 
 
@@ -129,10 +133,6 @@ def _doing(progress: Progress) -> tuple[object, object]:
 def _clock(seconds: float) -> str:
     minutes, second = divmod(int(seconds), 60)
     return f"{minutes // 60}:{minutes % 60:02}:{second:02}"
-
-
-def _name(run: Run) -> str:
-    return run.folder.rpartition("/")[2]
 
 
 def _printable(text: str) -> str:

@@ -3,25 +3,44 @@
 import contextlib
 import os
 import sys
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from orchestrator.cli.arguments import AsJson, ConfigFile, GateId, Post, Targets, config_path, workspace_of
+from orchestrator.boxes.mode import Mode
+from orchestrator.cli.arguments import AsJson, ConfigFile, GateId, Post, Targets, Verbose, config_path, workspace_of
 from orchestrator.cli.output import notice
 from orchestrator.errors import TrainError, UsageError
 
+if TYPE_CHECKING:
+    from orchestrator.gating.workspace import Workspace
 
-def status(context: typer.Context, gate_id: GateId = None, as_json: AsJson = False, _: ConfigFile = None) -> None:
+
+def _attend(workspace: "Workspace", gate_id: int, mode: Mode) -> None:
+    from orchestrator.cli.following import detach_on_sigterm
+    from orchestrator.cli.progress import Notices, watcher
+    from orchestrator.gating.attend import see_through
+
+    detach_on_sigterm()
+    see_through(workspace, gate_id, mode, Notices() if mode is Mode.PEEK else watcher())
+
+
+def status(
+    context: typer.Context,
+    gate_id: GateId = None,
+    as_json: AsJson = False,
+    _config: ConfigFile = None,
+    _verbose: Verbose = False,
+) -> None:
     """Collect what a gate's boxes have so far, and show where each one is."""
-    from orchestrator.cli.following import attend, show_status
+    from orchestrator.cli.following import show_status
     from orchestrator.evidence.queries import gate_by_id
 
     workspace = workspace_of(context)
     with workspace.db.read() as session:
         gate = gate_by_id(session, gate_id)
-    if gate.finished is None:
-        attend(workspace, gate.id, "PEEK", quiet=True)
+    if gate.is_open:
+        _attend(workspace, gate.id, Mode.PEEK)
     raise typer.Exit(show_status(workspace, gate.id, as_json))
 
 
@@ -30,7 +49,8 @@ def logs(
     gate_id: GateId = None,
     follow: Annotated[bool, typer.Option("-f", "--follow", help="Keep printing until the gate ends.")] = False,
     targets: Targets = None,
-    _: ConfigFile = None,
+    _config: ConfigFile = None,
+    _verbose: Verbose = False,
 ) -> None:
     """Print a gate's build, server and job logs."""
     from orchestrator.gating.follow.logs import stream_logs
@@ -49,39 +69,61 @@ def logs(
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
-def resume(context: typer.Context, gate_id: GateId = None, as_json: AsJson = False, _: ConfigFile = None) -> None:
+def resume(
+    context: typer.Context,
+    gate_id: GateId = None,
+    as_json: AsJson = False,
+    _config: ConfigFile = None,
+    _verbose: Verbose = False,
+) -> None:
     """Follow a gate to its verdict, starting again only what was interrupted."""
-    from orchestrator.cli.following import attend, exit_with_report
-    from orchestrator.gating.lifecycle import reopen
-
-    workspace = workspace_of(context)
-    gate_id = reopen(workspace, gate_id)
-    attend(workspace, gate_id, "FOLLOW")
-    exit_with_report(workspace, gate_id, as_json)
-
-
-def cancel(context: typer.Context, gate_id: GateId = None, as_json: AsJson = False, _: ConfigFile = None) -> None:
-    """Stop a gate on every box. Finished results are kept."""
-    from orchestrator.cli.following import attend, show_status
+    from orchestrator.cli.following import exit_with_report
     from orchestrator.evidence.queries import gate_by_id
-    from orchestrator.gating.lifecycle import mark_cancelled
+    from orchestrator.gating import lifecycle
 
     workspace = workspace_of(context)
-    gate_id, running = mark_cancelled(workspace, gate_id)
+    with workspace.db.write() as session:
+        gate = gate_by_id(session, gate_id)
+        lifecycle.reopen(gate)
+    _attend(workspace, gate.id, Mode.FOLLOW)
+    exit_with_report(workspace, gate.id, as_json)
+
+
+def cancel(
+    context: typer.Context,
+    gate_id: GateId = None,
+    as_json: AsJson = False,
+    _config: ConfigFile = None,
+    _verbose: Verbose = False,
+) -> None:
+    """Stop a gate on every box. Finished results are kept."""
+    from orchestrator.cli.following import show_status
+    from orchestrator.evidence.queries import gate_by_id
+    from orchestrator.gating import lifecycle
+
+    workspace = workspace_of(context)
+    with workspace.db.write() as session:
+        gate = gate_by_id(session, gate_id)
+        gate_id, running = gate.id, lifecycle.cancel(gate)
     if running:
-        attend(workspace, gate_id, "FOLLOW")
+        _attend(workspace, gate_id, Mode.FOLLOW)
     else:
         notice(f"Gate {gate_id} had already ended.")
     show_status(workspace, gate_id, as_json)
     with workspace.db.read() as session:
-        if unreached := [run.host for run in gate_by_id(session, gate_id).runs if run.state != "done"]:
+        if unreached := [run.host for run in gate_by_id(session, gate_id).runs if not run.is_over]:
             raise TrainError(
                 f"{', '.join(unreached)} may still be running. Repeat `train cancel {gate_id}` when it answers."
             )
 
 
 def report(
-    context: typer.Context, gate_id: GateId = None, post: Post = False, as_json: AsJson = False, _: ConfigFile = None
+    context: typer.Context,
+    gate_id: GateId = None,
+    post: Post = False,
+    as_json: AsJson = False,
+    _config: ConfigFile = None,
+    _verbose: Verbose = False,
 ) -> None:
     """Print a gate's PR comment again, from the database alone."""
     from orchestrator.cli.following import exit_with_report

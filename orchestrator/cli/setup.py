@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from orchestrator.cli.arguments import AsJson, ConfigFile, Targets, project_of
+from orchestrator.cli.arguments import AsJson, ConfigFile, Targets, Verbose, project_of
 from orchestrator.cli.output import notice, show
 from orchestrator.config.locate import FILE_NAME, find_config
 from orchestrator.errors import TrainError, UsageError
@@ -15,6 +15,7 @@ from orchestrator.errors import TrainError, UsageError
 class FileKind(StrEnum):
     targets = "targets"
     job = "job"
+    report = "report"
 
 
 def init(
@@ -22,12 +23,16 @@ def init(
     atlas: Annotated[
         bool, typer.Option("--atlas", help="Write the Atlas matrix; the default in its checkout.")
     ] = False,
-    _: ConfigFile = None,
+    _config: ConfigFile = None,
+    _verbose: Verbose = False,
 ) -> None:
     """Write a first targets.yaml for the project in this folder. Never overwrites."""
-    from orchestrator.commands.setup.init import write_start
+    from orchestrator.commands.atlas.matrix import atlas_start, is_atlas
+    from orchestrator.commands.setup.detect import checkout_at
+    from orchestrator.commands.setup.init import guessed_start, write_start
 
-    start = write_start(find_config(context.meta.get("config") or Path(FILE_NAME)), atlas)
+    path = find_config(context.meta.get("config") or Path(FILE_NAME))
+    start = write_start(path, atlas_start if atlas or is_atlas(checkout_at(path.parent)) else guessed_start)
     print(f"Wrote {' and '.join(map(str, start.files))}. Next:")
     for number, step in enumerate([*start.to_do, "Run `train doctor`."], 1):
         print(f"{number}. {step}")
@@ -38,18 +43,19 @@ def doctor(
     targets: Targets = None,
     wait: Annotated[float, typer.Option(metavar="SECONDS", min=0, help="How long to wait in a box's queue.")] = 30,
     as_json: AsJson = False,
-    _: ConfigFile = None,
+    _config: ConfigFile = None,
+    _verbose: Verbose = False,
 ) -> None:
     """Check the configuration, the repository and every box, and give the fix for each failure."""
     from orchestrator.commands.setup.doctor import examine, summary
-    from orchestrator.commands.setup.observation import Check
+    from orchestrator.commands.setup.remark import Remark
     from orchestrator.report.templates import environment
 
     try:
         project = project_of(context)
     except UsageError as error:
         if as_json:
-            show(summary([Check("configuration", FILE_NAME, "fail", str(error))]), as_json, str)
+            show(summary([Remark("configuration", FILE_NAME, "fail", str(error))]), as_json, str)
         raise
     found = summary(examine(project, targets or [], wait, notice))
     if as_json:
@@ -62,6 +68,7 @@ def doctor(
 
 def demo(
     folder: Annotated[Path | None, typer.Argument(metavar="[FOLDER]", help="Default: a new ./train-demo.")] = None,
+    _verbose: Verbose = False,
 ) -> None:
     """See it all work on an example project, with a stand-in model and no GPU."""
     from orchestrator.commands.demo.story import tell
@@ -69,8 +76,11 @@ def demo(
     tell(folder)
 
 
-def schema(kind: Annotated[FileKind, typer.Argument(metavar="[targets|job]")] = FileKind.targets) -> None:
-    """Print the JSON Schema of targets.yaml, or of a job file, for an editor."""
+def schema(
+    kind: Annotated[FileKind, typer.Argument(metavar="[targets|job|report]")] = FileKind.targets,
+    _verbose: Verbose = False,
+) -> None:
+    """Print the JSON Schema of targets.yaml, of a job file, or of a gate's report."""
     from orchestrator.commands.setup.json_schemas import schema_text
 
     print(schema_text(kind), end="")

@@ -1,11 +1,11 @@
-"""`history`, `compare` and `import`: the commands about stored results."""
+"""`history` and `compare`: the commands about stored results."""
 
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from orchestrator.cli.arguments import AsJson, ConfigFile, Targets, project_of, workspace_of
+from orchestrator.cli.arguments import AsJson, ConfigFile, Targets, Verbose, project_of, workspace_of
 from orchestrator.cli.output import notice, show
 from orchestrator.errors import UsageError
 
@@ -25,7 +25,8 @@ def history(
     ] = None,
     html: Annotated[bool, typer.Option("--html", help="Write one self-contained page of charts.")] = False,
     as_json: AsJson = False,
-    _: ConfigFile = None,
+    _config: ConfigFile = None,
+    _verbose: Verbose = False,
 ) -> None:
     """Show stored scores per target and job, with their trends and drift."""
     if file and not html:
@@ -39,7 +40,7 @@ def history(
     with workspace.db.read() as session:
         data = trends.history(session, targets or [], job, limit or (_POINTS if html else _ROWS))
     if not html:
-        show(data, as_json, lambda: render_markdown(workspace.folder, "history.md.j2", **data))
+        show(data, as_json, lambda: render_markdown(workspace.folder, "history.md.j2", data))
     elif file and str(file) != "-":
         try:
             file.write_text(charts.page(workspace.folder, data), encoding="utf-8", errors="replace")
@@ -55,7 +56,8 @@ def compare(
     a: Annotated[str, typer.Argument(metavar="A", help="The earlier side: a stored STACK, or a gate such as gate:12.")],
     b: Annotated[str, typer.Argument(metavar="B", help="The later side. Each delta is B minus A.")],
     as_json: AsJson = False,
-    _: ConfigFile = None,
+    _config: ConfigFile = None,
+    _verbose: Verbose = False,
 ) -> None:
     """Put two stored stacks side by side, down to subsets and samples. Measures nothing."""
     project = project_of(context)
@@ -66,23 +68,4 @@ def compare(
     base = project.config.settings.base
     with project.workspace.db.read() as session:
         data = comparison(session, find(session, a, base), find(session, b, base))
-    show(data, as_json, lambda: render_markdown(project.config.folder, "compare.md.j2", **data))
-
-
-def import_(
-    context: typer.Context,
-    files: Annotated[list[Path], typer.Argument(metavar="FILE...", help="Atlas's run records or gate records.")],
-    target: Annotated[str, typer.Option("-t", "--target", metavar="NAME", help="The target that they ran on.")],
-    profile: Annotated[str, typer.Option(metavar="NAME", help="The profile that they were served with.")],
-    stack: Annotated[str | None, typer.Option("--stack", metavar="STACK", help="The code that they measured.")] = None,
-    host: Annotated[str | None, typer.Option(metavar="NAME", help="The box, so that speed can be compared.")] = None,
-    as_json: AsJson = False,
-    _: ConfigFile = None,
-) -> None:
-    """Store Atlas's existing records. An imported result can be a reference, and never a pass."""
-    project = project_of(context)
-    from orchestrator.commands.atlas.importing import import_records
-    from orchestrator.report.templates import render_markdown
-
-    data = import_records(project, files, target, profile, stack, host)
-    show(data, as_json, lambda: render_markdown(project.config.folder, "import.md.j2", **data))
+    show(data, as_json, lambda: render_markdown(project.config.folder, "compare.md.j2", data))

@@ -3,20 +3,18 @@
 import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from difflib import get_close_matches
 from pathlib import Path
-from typing import Any
+from typing import cast
 
-from orchestrator.kinds.base import KINDS, AtlasJob, BfclJob, CommandJob, Job, ParityJob
+from orchestrator.contract.limits import Expect, MetricLimits
+from orchestrator.kinds import KINDS
+from orchestrator.kinds.base import Job
 from orchestrator.resources import SHIPPED
 from orchestrator.schema.settings import LOCAL, CheckSettings, Settings, Target
 from orchestrator.schema.values import Limits
 from orchestrator.schema.yamlfile import Place, YamlFile, nearest
 
 MAX_JOB_FILES_BYTES = 16_000_000
-_BFCL_METRICS = ("overall_accuracy", "normalized_single_turn_score", "samples")
-# Each of these gives an Atlas build that is green without being the real one.
-_ATLAS_SHORTCUTS = ("ATLAS_SKIP_BUILD", "SKIP_ATLAS_BUILD", "ATLAS_KERNEL_NO_STRICT", "ATLAS_EXTRA_NVCC_FLAGS")
 
 
 @dataclass(frozen=True)
@@ -34,18 +32,21 @@ class Config:
     def state(self) -> Path:
         return Path(self.settings.state)
 
-    def expect(self, gate: CheckSettings) -> dict[str, dict[str, Any]]:
-        """The gate's limits over its job's. A null removes the job's limit."""
-        merged = merged_limits([self.jobs[gate.job].expect, gate.expect])
-        return {metric: {k: v for k, v in limits.items() if v is not None} for metric, limits in merged.items()}
+    def expect(self, check: CheckSettings) -> Expect:
+        """The check's limits over its job's. A null removes the job's limit."""
+        job = self.jobs[check.job]
+        merged = merged_limits([job.expect, check.expect])
+        chosen = {metric: cast(MetricLimits, limits.model_dump(exclude_none=True)) for metric, limits in merged.items()}
+        return {**chosen, **job.implied_limits()}
 
 
-def merged_limits(layers: Iterable[Mapping[str, Limits]]) -> dict[str, dict[str, Any]]:
+def merged_limits(layers: Iterable[Mapping[str, Limits]]) -> dict[str, Limits]:
     """Later layers win, limit by limit. Nulls are kept."""
-    merged: dict[str, dict[str, Any]] = {}
+    merged: dict[str, Limits] = {}
     for layer in layers:
         for metric, limits in layer.items():
-            merged[metric] = merged.get(metric, {}) | limits.model_dump(exclude_unset=True)
+            earlier = merged.get(metric, limits)
+            merged[metric] = earlier.model_copy(update=limits.model_dump(exclude_unset=True))
     return merged
 
 
@@ -77,25 +78,24 @@ def _beside(config_path: Path, path: str) -> str:
 
 def _checked(config: Config, file: YamlFile, name: str, target: Target) -> Target:
     seen = set()
-    for index, gate in enumerate(target.gates):
+    unset: list[str] = []
+    for index, check in enumerate(target.checks):
         place: Place = ("targets", name, "gates", index)
-        job = _load_job(config, gate.job, file, (*place, "job"))
-        if gate.profile and gate.profile not in config.settings.profiles:
-            raise file.error((*place, "profile"), f"No such profile. {nearest(gate.profile, config.settings.profiles)}")
-        if not gate.profile and isinstance(job, AtlasJob | BfclJob):
-            raise file.error(place, f"{gate.job} needs a server. Add `profile: NAME`.")
-        _check_metrics(job, gate.expect, file, (*place, "expect"))
-        if (gate.job, gate.profile) in seen:
+        job = _load_job(config, check.job, file, (*place, "job"))
+        profiles = config.settings.profiles
+        if check.profile and check.profile not in profiles:
+            raise file.error((*place, "profile"), f"No such profile. {nearest(check.profile, profiles)}")
+        if not check.profile and job.needs_server:
+            raise file.error(place, f"{check.job} needs a server. Add `profile: NAME`.")
+        _check_metrics(job, check.expect, file, (*place, "expect"))
+        if (check.job, check.profile) in seen:
             raise file.error(place, "This job and profile are listed twice. Keep one.")
-        seen.add((gate.job, gate.profile))
-    changes: dict[str, Any] = {}
-    if any(isinstance(config.jobs[gate.job], AtlasJob) for gate in target.gates):
-        for variable in _ATLAS_SHORTCUTS[:2]:
+        seen.add((check.job, check.profile))
+        for variable, reason in job.refused_variables().items():
             if target.env.get(variable):
-                raise file.error(
-                    ("targets", name, "env", variable), "This builds Atlas with no kernels. Set it to null."
-                )
-        changes["env"] = dict.fromkeys(_ATLAS_SHORTCUTS) | target.env
+                raise file.error(("targets", name, "env", variable), f"{reason} Set it to null.")
+        unset += job.variables_to_unset()
+    changes: dict[str, object] = {"env": dict.fromkeys(unset) | target.env}
     if target.host == [LOCAL]:
         changes |= {"workdir": _beside(config.path, target.workdir), "lock": _beside(config.path, target.lock)}
     return target.model_copy(update=changes)
@@ -116,18 +116,17 @@ def _load_job(config: Config, name: str, referrer: YamlFile, place: Place) -> Jo
     job: Job = file.parse(KINDS[kind])
     _check_metrics(job, job.expect, file, ("expect",))
     config.jobs[name] = job
-    config.job_files[name] = _read_files(file, job.files) if isinstance(job, CommandJob | ParityJob) else {}
+    config.job_files[name] = _read_files(file, job.user_files())
     if job.fast:
         _load_job(config, job.fast, file, ("fast",))
     return job
 
 
 def _check_metrics(job: Job, expect: Mapping[str, object], file: YamlFile, place: Place) -> None:
-    """A misspelt metric would fail the gate as missing, hours later."""
-    known = _BFCL_METRICS if isinstance(job, BfclJob) else tuple(job.expect)
-    for metric in (name for name in expect if name not in known):
-        if isinstance(job, BfclJob) or (isinstance(job, AtlasJob) and get_close_matches(metric, known, cutoff=0.85)):
-            raise file.error((*place, metric), f"This job gives no such metric. {nearest(metric, known)}")
+    """Refuse a misspelt metric now; it would fail as missing, hours later."""
+    for metric in expect:
+        if given := job.metrics_instead_of(metric):
+            raise file.error((*place, metric), f"This job gives no such metric. {nearest(metric, given)}")
 
 
 def _read_files(file: YamlFile, names: list[str]) -> dict[str, bytes]:

@@ -9,8 +9,10 @@ from dataclasses import dataclass
 from typing import Any
 
 from orchestrator.contract.limits import finite_numbers
+from orchestrator.contract.result import Hardware
 
 _FAILED_REQUEST = re.compile(r"^sample \S+:|^(?!coherence).*(?:request (?:failed|timed out)|HTTP 5\d\d)", re.IGNORECASE)
+BFCL_BENCHMARK = "bfcl-subset"
 _YEAR_3000 = 32_503_680_000
 
 
@@ -31,7 +33,7 @@ class AtlasRecord:
     url: str
     commit: str | None
     hostname: str | None
-    hardware: dict[str, Any]
+    hardware: Hardware
     dirty: bool
     throttled: bool
 
@@ -119,7 +121,7 @@ def _seconds(value: object, name: str) -> float:
     return number
 
 
-def _metrics(values: dict[str, Any]) -> dict[str, float]:
+def _metrics(values: Mapping[str, object]) -> dict[str, float]:
     if name := next((name for name, value in values.items() if isinstance(value, str)), None):
         raise ValueError(f"its metric {name[:60]} is text, not a number")
     return finite_numbers(values)

@@ -1,13 +1,24 @@
-"""Hold metrics against their `expect` limits. The verdict uses this, and so does a box whose controller is away."""
+"""The limits under `expect`, and what breaks them."""
 
 from __future__ import annotations
 
 import math
 from collections.abc import Mapping
-from typing import Any
+from typing import TypedDict
+
+
+class MetricLimits(TypedDict, total=False):
+    equals: float
+    min: float
+    max: float
+    max_drop: float | str
+    """A number, or a share such as `15%`. So is `max_rise`."""
+    max_rise: float | str
+    same_host: bool
+
 
 Metrics = Mapping[str, float]
-Expect = Mapping[str, Mapping[str, Any]]
+Expect = Mapping[str, MetricLimits]
 
 # Scores are rounded to 2 decimals; a drop of exactly the limit must not fail on binary floating point.
 _SLACK = 1e-9
@@ -34,14 +45,8 @@ def counts_are_exact(metrics: Metrics, expect: Expect) -> bool:
     return all(metrics.get(name) == limits["equals"] for name, limits in counts(expect).items())
 
 
-def comparable(reference: Metrics, expect: Expect, same_host: bool) -> dict[str, float]:
-    """The reference's metrics that may be compared: speed means nothing across hosts."""
-    withheld = [] if same_host else speed_metrics(expect)
-    return {name: value for name, value in reference.items() if name not in withheld}
-
-
-def breaches(metrics: Metrics, expect: Expect, reference: Metrics | None = None) -> list[str]:
-    """One sentence per limit that is broken. Relative limits apply to the metrics that `reference` holds."""
+def breaches(metrics: Metrics, expect: Expect) -> list[str]:
+    """One sentence per absolute limit that is broken."""
     found = []
     for name, limits in expect.items():
         value = metrics.get(name)
@@ -50,23 +55,30 @@ def breaches(metrics: Metrics, expect: Expect, reference: Metrics | None = None)
             continue
         if "equals" in limits and abs(value - limits["equals"]) > _SLACK:
             found.append(f"{name} is {value:g}, not {limits['equals']:g}")
-        if value < limits.get("min", -math.inf) - _SLACK:
+        if "min" in limits and value < limits["min"] - _SLACK:
             found.append(f"{name} is {value:g}, under its minimum of {limits['min']:g}")
-        if value > limits.get("max", math.inf) + _SLACK:
+        if "max" in limits and value > limits["max"] + _SLACK:
             found.append(f"{name} is {value:g}, over its maximum of {limits['max']:g}")
-        before = (reference or {}).get(name)
-        if before is None:
-            continue
-        for key, verb, change in (("max_drop", "fell", before - value), ("max_rise", "rose", value - before)):
-            if key in limits and change > allowance(limits[key], before) + _SLACK:
-                found.append(f"{name} {verb} from {before:g} to {value:g}, more than the {limits[key]} allowed")
     return found
+
+
+def regression(name: str, value: float, before: float, limits: MetricLimits) -> str | None:
+    """A sentence, if the move from `before` breaks a relative limit."""
+    if "max_drop" in limits and before - value > allowance(limits["max_drop"], before) + _SLACK:
+        return f"{name} fell from {before:g} to {value:g}, more than the {limits['max_drop']} allowed"
+    if "max_rise" in limits and value - before > allowance(limits["max_rise"], before) + _SLACK:
+        return f"{name} rose from {before:g} to {value:g}, more than the {limits['max_rise']} allowed"
+    return None
 
 
 def allowance(limit: float | str, reference: float) -> float:
     return abs(reference) * float(limit.rstrip("%")) / 100 if isinstance(limit, str) else limit
 
 
-def finite_numbers(values: Mapping[str, Any]) -> dict[str, float]:
-    """Anything else is left out, and so fails a limit as missing."""
-    return {name: float(value) for name, value in values.items() if type(value) in (int, float) and abs(value) < 1e300}
+def finite_numbers(values: Mapping[str, object]) -> dict[str, float]:
+    """Keep the values that are ordinary numbers. A metric that is left out fails its limit as missing."""
+    return {
+        name: float(value)
+        for name, value in values.items()
+        if isinstance(value, int | float) and not isinstance(value, bool) and abs(value) < 1e300
+    }

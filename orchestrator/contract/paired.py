@@ -25,6 +25,9 @@ class Flips(NamedTuple):
     lost: list[str]
     gained: list[str]
 
+    def describe(self) -> str:
+        return f"{len(self.lost)} samples turned wrong and {len(self.gained)} turned right"
+
 
 def flips(reference: Samples, candidate: Samples) -> Flips:
     """The ids, among those that both runs answered, that went from right to wrong and from wrong to right."""

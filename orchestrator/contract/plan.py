@@ -2,29 +2,59 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
-from typing import Any
+import time
+from dataclasses import asdict, dataclass, field
+from typing import Any, Literal, TypedDict
+
+from orchestrator.contract.limits import Expect
+from orchestrator.contract.paired import Samples
+from orchestrator.contract.settings import JobSettings, ProfileSettings, TargetSettings
 
 BUILD = "build"
-DOCTOR = "doctor"
-BFCL_BUNDLE = "bfcl.zip"
+"""The name of every run's first step."""
+
+EXAMINING = "examining"
+"""The phase of a doctor's run once its turn has come."""
+
+# Run folders and databases of release 0.1.0 hold plans with these keys.
+_RENAMED = {"gates": "checks", "sbatch_script": "launch_script"}
+
+
+def doctor_run_name(examiner: str) -> str:
+    """Not named like a gate's run, so that it displaces none. An examiner has one run at a time."""
+    return f"doctor-{examiner}-{time.time_ns()}"
+
+
+class KnownResult(TypedDict):
+    """A stored result that the box may reuse."""
+
+    attempt: int
+    order: list[int]
+    """Of two that match, the greater is the newer."""
+    fails: bool
 
 
 @dataclass(frozen=True)
 class Step:
+    """The build, or one check."""
+
     name: str
     source_key: str = ""
     kernel_free_key: str = ""
-    known: dict[str, dict[str, Any]] = field(default_factory=dict)
-    """Stored results that may be reused: key to {attempt, order, fails}."""
-    job: dict[str, Any] = field(default_factory=dict)
-    profile: dict[str, Any] | None = None
+    known: dict[str, KnownResult] = field(default_factory=dict)
+    """By key."""
+    job: JobSettings | None = None
+    profile: ProfileSettings | None = None
     files: dict[str, str] = field(default_factory=dict)
     """Name to base64."""
-    expect: dict[str, dict[str, Any]] = field(default_factory=dict)
+    expect: Expect = field(default_factory=dict)
     reference_metrics: dict[str, float] = field(default_factory=dict)
-    reference_samples: dict[str, Any] | None = None
+    reference_samples: Samples | None = None
     may_pass_early: bool = False
+
+    @property
+    def label(self) -> str:
+        return self.job["name"] if self.job else BUILD
 
 
 @dataclass(frozen=True)
@@ -43,12 +73,13 @@ class Plan:
     purpose: str
     project: str
     name: str
-    target: dict[str, Any]
+    target: TargetSettings
     sources: list[Source]
     build: Step
-    gates: list[Step]
+    checks: list[Step]
+    task: Literal["gate", "doctor"] = "gate"
     kernel_units: dict[str, str] = field(default_factory=dict)
-    sbatch_script: str = ""
+    launch_script: str = ""
     retries: int = 0
     keep_going: bool = False
     controller: str = ""
@@ -61,11 +92,13 @@ class Plan:
     collected: list[str] = field(default_factory=list)
     """Earlier runs that the controller holds in full, so the box may remove them."""
 
+    def to_json(self) -> object:
+        return asdict(self)
+
     @classmethod
-    def from_json(cls, data: dict[str, Any]) -> Plan:
-        parts = {
-            "sources": [Source(**source) for source in data["sources"]],
-            "build": Step(**data["build"]),
-            "gates": [Step(**gate) for gate in data["gates"]],
-        }
-        return cls(**{**data, **parts})
+    def from_json(cls, data: Any) -> Plan:
+        fields = {_RENAMED.get(key, key): value for key, value in data.items()}
+        fields["sources"] = [Source(**source) for source in fields["sources"]]
+        fields["build"] = Step(**fields["build"])
+        fields["checks"] = [Step(**check) for check in fields["checks"]]
+        return cls(**fields)

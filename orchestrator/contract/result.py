@@ -1,11 +1,49 @@
-"""What one attempt at a step found, and the three ways for it to end early."""
+"""What one attempt at a step found."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
-from typing import Any, Literal
+from dataclasses import asdict, dataclass, field
+from typing import Any, Literal, TypedDict
+
+from orchestrator.contract.paired import Samples
+
+RESULT_FORMAT = 2
+"""Raise this with any new field of `Result`, so that an older runner on a box leaves newer runs' results unread."""
 
 Outcome = Literal["measured", "failed", "trouble", "skipped", "reused"]
+ReusedBy = Literal["sources", "objects"]
+EarlyStop = Literal["regression", "identical"]
+Grade = Literal["pass", "warn", "fail"]
+
+
+class Hardware(TypedDict, total=False):
+    """The GPU, as far as its tool tells."""
+
+    name: str | None
+    arch: str | None
+    driver: str | None
+    memory_used_mib: int | None
+    memory_total_mib: int | None
+    utilization: int | None
+    temperature_c: float | None
+    throttled: bool | None
+    throttle_us: int | None
+    tool: str
+
+
+class BuildError(TypedDict):
+    """An error from a build's log, with its file as the compiler spelled it."""
+
+    file: str | None
+    line: int | None
+    message: str
+    excerpt: str
+
+
+class Observation(TypedDict):
+    name: str
+    grade: Grade
+    detail: str
 
 
 @dataclass
@@ -23,50 +61,32 @@ class Result:
     key: str | None = None
     objects_key: str | None = None
     reused_attempt: int | None = None
-    reused_by: Literal["sources", "objects"] | None = None
+    reused_by: ReusedBy | None = None
     copied_from: list[str] | None = None
     """The run and attempt on this box that found this result, after this run was planned."""
 
     identity: dict[str, str] = field(default_factory=dict)
-    hardware: dict[str, Any] = field(default_factory=dict)
+    hardware: Hardware = field(default_factory=Hardware)
     throttled: bool = False
     artifacts: dict[str, str] = field(default_factory=dict)
-    diagnostics: list[dict[str, Any]] = field(default_factory=list)
+    diagnostics: list[BuildError] = field(default_factory=list)
 
     metrics: dict[str, float] = field(default_factory=dict)
     subsets: dict[str, float] = field(default_factory=dict)
-    samples: dict[str, Any] | None = None
+    samples: Samples | None = None
     total: int | None = None
-    stopped: Literal["regression", "identical"] | None = None
+    stopped: EarlyStop | None = None
     faults: dict[str, int] = field(default_factory=dict)
     cases: dict[str, str] = field(default_factory=dict)
     failed_tests: list[str] = field(default_factory=list)
     run_id: str | None = None
     record: str | None = None
+    observations: list[Observation] = field(default_factory=list)
+    """What `train doctor` saw."""
 
+    def to_json(self) -> object:
+        return asdict(self)
 
-class Ended(Exception):
-    outcome: Outcome
-
-    def __init__(self, reason: str, excerpt: str = "", retry: bool = False) -> None:
-        super().__init__(reason)
-        self.excerpt = excerpt
-        self.retry = retry
-
-
-class Failed(Ended):
-    """The code under test is at fault."""
-
-    outcome = "failed"
-
-
-class Trouble(Ended):
-    """There is no answer, and the code is not to blame."""
-
-    outcome = "trouble"
-
-
-class Halted(Ended):
-    """The controller asked for this."""
-
-    outcome = "skipped"
+    @classmethod
+    def from_json(cls, data: Any) -> Result:
+        return cls(**data)

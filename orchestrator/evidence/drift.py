@@ -1,11 +1,10 @@
 """Small accepted drops add up: how far is a result from the best like-for-like one?"""
 
-from typing import Any
-
 from sqlalchemy.orm import Session
 
 from orchestrator.contract import limits
 from orchestrator.evidence import queries
+from orchestrator.evidence.columns import Drift
 from orchestrator.evidence.models import Attempt
 
 _SHARE_OF_LIMIT = 0.5
@@ -13,9 +12,9 @@ _SHARE_OF_LIMIT = 0.5
 
 def drift_of(
     session: Session, attempt: Attempt, expect: limits.Expect, reference: Attempt | None = None
-) -> list[dict[str, Any]]:
+) -> list[Drift]:
     """Metrics that are over half their limit from the best, unless the reference already shows that gap."""
-    found = []
+    found: list[Drift] = []
     for metric in limits.relative_metrics(expect):
         highest = "max_drop" in expect[metric]
         host = attempt.host if metric in limits.speed_metrics(expect) else None
@@ -23,7 +22,7 @@ def drift_of(
         if not best or value is None:
             continue
         top = best.result.metrics[metric]
-        allowed = limits.allowance(expect[metric]["max_drop" if highest else "max_rise"], top)
+        allowed = limits.allowance(expect[metric]["max_drop"] if highest else expect[metric]["max_rise"], top)
         if abs(top - value) > allowed * _SHARE_OF_LIMIT and (
             not reference or reference.result.metrics.get(metric) != top
         ):

@@ -1,29 +1,44 @@
 """The tables. A change here needs a migration in db/versions."""
 
-from functools import cached_property
-from typing import Any, ClassVar, Literal
+from typing import Literal
 
 from sqlalchemy import JSON, ForeignKey, Index, String, UniqueConstraint, text
 from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column, relationship
 
 from orchestrator.contract import limits
-from orchestrator.contract.result import Result
+from orchestrator.contract.comparison import Comparison, Scores, compare
+from orchestrator.contract.messages import Progress
+from orchestrator.contract.paired import Samples
+from orchestrator.contract.plan import Plan
+from orchestrator.contract.result import Hardware, Outcome, Result, ReusedBy
+from orchestrator.evidence.columns import (
+    Drift,
+    GateState,
+    Heads,
+    JsonOf,
+    Origin,
+    ReferenceFacts,
+    Role,
+    RunState,
+    Status,
+    TargetFacts,
+    TracedError,
+    Word,
+    WordOf,
+)
+from orchestrator.kinds.base import Rules
+from orchestrator.plan.options import Options
+from orchestrator.schema.settings import Settings
 from orchestrator.source.stack.model import Stack
 
-Json = dict[str, Any]
-JsonRows = list[dict[str, Any]]
-Role = Literal["candidate", "reference", "imported"]
-RunState = Literal["pending", "sent", "started", "done"]
+UNKNOWN_HOST = "(unknown)"
+"""The host of an imported result that names none. No ssh alias can be spelled so."""
+
+_JSON = JSON(none_as_null=True)
 
 
 class Base(DeclarativeBase):
-    type_annotation_map: ClassVar[dict[Any, Any]] = {
-        Json: JSON(none_as_null=True),
-        JsonRows: JSON,
-        list[str]: JSON,
-        Role: String,
-        RunState: String,
-    }
+    pass
 
 
 class Gate(Base):
@@ -35,19 +50,18 @@ class Gate(Base):
     created: Mapped[float]
     finished: Mapped[float | None] = mapped_column(index=True)
     """Set once no box has anything more to tell."""
-    origin: Mapped[str] = mapped_column(default="gate")
+    origin: Mapped[Origin] = mapped_column(WordOf(Origin), default=Origin.BY_HAND)
     identity: Mapped[str] = mapped_column(index=True)
     """The same for two gates that ask the same question."""
     spec: Mapped[str] = mapped_column(index=True)
-    stack_json: Mapped[Json]
-    options: Mapped[Json]
-    settings: Mapped[Json] = mapped_column(deferred=True)
-    targets: Mapped[JsonRows]
-    narrowed: Mapped[list[str]] = mapped_column(default=list)
+    stack: Mapped[Stack] = mapped_column("stack_json", JsonOf(Stack))
+    options: Mapped[Options] = mapped_column(JsonOf(Options))
+    settings: Mapped[Settings] = mapped_column(JsonOf(Settings), deferred=True)
+    targets: Mapped[list[TargetFacts]] = mapped_column(_JSON)
+    narrowed: Mapped[list[str]] = mapped_column(_JSON, default=list)
     cancelled: Mapped[bool] = mapped_column(default=False)
-    heads: Mapped[Json | None]
-    """What the last look at the origin found; None while results are still arriving."""
-    verdict: Mapped[str | None]
+    heads: Mapped[Heads | None] = mapped_column(_JSON)
+    verdict: Mapped[Word | None] = mapped_column(String)
     reason: Mapped[str | None]
     wants_post: Mapped[bool] = mapped_column(default=False, index=True)
     announced: Mapped[str | None]
@@ -56,9 +70,21 @@ class Gate(Base):
     runs: Mapped[list["Run"]] = relationship(back_populates="gate", order_by="Run.id")
     cells: Mapped[list["Cell"]] = relationship(back_populates="gate", order_by="Cell.id")
 
-    @cached_property
-    def stack(self) -> Stack:
-        return Stack.from_json(self.stack_json)
+    @property
+    def state(self) -> GateState:
+        # The origin is looked at as a gate concludes, and each new result clears what was seen.
+        if self.heads is None:
+            return GateState.RUNNING
+        return GateState.CONCLUDED if self.is_open else GateState.FINISHED
+
+    @property
+    def is_open(self) -> bool:
+        """Whether some box may have more to tell."""
+        return self.finished is None
+
+    @property
+    def required_targets(self) -> list[str]:
+        return [target["name"] for target in self.targets if target["required"]]
 
 
 class Run(Base):
@@ -73,19 +99,27 @@ class Run(Base):
     target: Mapped[str]
     host: Mapped[str]
     workdir: Mapped[str]
-    role: Mapped[Role]
+    role: Mapped[Role] = mapped_column(String)
     folder: Mapped[str]
     """Where its files are, under the state folder."""
-    plan: Mapped[Json | None] = mapped_column(deferred=True)
+    plan: Mapped[Plan | None] = mapped_column(JsonOf(Plan), deferred=True)
     """Kept until the box has it."""
-    trees: Mapped[list[str]]
-    state: Mapped[RunState] = mapped_column(default="pending")
-    received: Mapped[list[str]] = mapped_column(default=list)
+    trees: Mapped[list[str]] = mapped_column(_JSON)
+    state: Mapped[RunState] = mapped_column(WordOf(RunState), default=RunState.PENDING)
+    received: Mapped[list[str]] = mapped_column(_JSON, default=list)
     """The names of the results that are stored."""
-    progress: Mapped[Json | None]
+    progress: Mapped[Progress | None] = mapped_column(_JSON)
     trouble: Mapped[str | None]
 
     gate: Mapped[Gate] = relationship(back_populates="runs")
+
+    @property
+    def is_over(self) -> bool:
+        return self.state in (RunState.DONE, RunState.UNREACHED)
+
+    @property
+    def label(self) -> str:
+        return self.folder.rpartition("/")[2]
 
 
 class Attempt(Base):
@@ -112,16 +146,17 @@ class Attempt(Base):
     job: Mapped[str | None]
     profile: Mapped[str | None]
     series: Mapped[str] = mapped_column(index=True)
-    conditions: Mapped[Json]
+    conditions: Mapped[dict[str, str]] = mapped_column(_JSON)
     source_key: Mapped[str] = mapped_column(index=True)
     kernel_free_key: Mapped[str] = mapped_column(index=True)
-    outcome: Mapped[str]
+    outcome: Mapped[Outcome] = mapped_column(String)
     whole: Mapped[bool]
     """Measured to the end, with no fault."""
     stopped_against: Mapped[int | None] = mapped_column(ForeignKey("attempts.id"))
     """For a workload that stopped early: the reference that made that sound."""
-    result_json: Mapped[Json]
-    samples: Mapped[Json | None] = mapped_column(deferred=True)
+    result: Mapped[Result] = mapped_column("result_json", JsonOf(Result))
+    """Without its samples and record, which are large."""
+    samples: Mapped[Samples | None] = mapped_column(_JSON, deferred=True)
     record: Mapped[str | None] = mapped_column(deferred=True)
 
     run: Mapped[Run | None] = relationship()
@@ -129,12 +164,18 @@ class Attempt(Base):
 
     @property
     def order(self) -> tuple[int, int]:
-        """By when it was asked for; a detached run may be collected long after a later one."""
+        """Sorts attempts by when they were asked for: a detached run may be collected long after a later one."""
         return self.run_id or 0, self.id
 
-    @cached_property
-    def result(self) -> Result:
-        return Result(**self.result_json)
+    def shares_host_with(self, other: "Attempt") -> bool:
+        return self.host == other.host != UNKNOWN_HOST
+
+    def compared_with(self, reference: "Attempt | None", expect: limits.Expect) -> Comparison:
+        if reference is None:
+            return compare(Scores(self.result.metrics), None, expect, same_host=False)
+        theirs = Scores(reference.result.metrics, reference.samples)
+        ours = Scores(self.result.metrics, self.samples if theirs.samples else None, self.result.throttled)
+        return compare(ours, theirs, expect, self.shares_host_with(reference))
 
     def is_reference_for(self, expect: limits.Expect) -> bool:
         return self.whole and limits.counts_are_exact(self.result.metrics, expect)
@@ -153,7 +194,7 @@ class Score(Base):
 
 
 class Cell(Base):
-    """One build or workload that a gate needs, and the attempt that answers it, its own or a reused one."""
+    """One step of a gate, with the attempt that answers it: its own, or a reused one."""
 
     __tablename__ = "cells"
     __table_args__ = (Index("cells_by_status", "series", "status"),)
@@ -161,7 +202,7 @@ class Cell(Base):
     id: Mapped[int] = mapped_column(primary_key=True)
     gate_id: Mapped[int | None] = mapped_column(ForeignKey("gates.id"), index=True)
     run_id: Mapped[int | None] = mapped_column(ForeignKey("runs.id"))
-    role: Mapped[Role]
+    role: Mapped[Role] = mapped_column(String)
     step: Mapped[str]
     position: Mapped[int] = mapped_column(default=0)
     """Its place in the order in which its box works."""
@@ -173,32 +214,39 @@ class Cell(Base):
     commit: Mapped[str]
     tree: Mapped[str] = mapped_column(index=True)
     series: Mapped[str] = mapped_column(index=True)
-    conditions: Mapped[Json]
-    rules: Mapped[Json]
+    conditions: Mapped[dict[str, str]] = mapped_column(_JSON)
+    rules: Mapped[Rules] = mapped_column(_JSON)
     source_key: Mapped[str] = mapped_column(index=True)
     kernel_free_key: Mapped[str] = mapped_column(default="")
 
     key: Mapped[str | None]
     """`source_key` with the box's identity."""
     attempt_id: Mapped[int | None] = mapped_column(ForeignKey("attempts.id"), index=True)
-    reused_by: Mapped[str | None]
+    reused_by: Mapped[ReusedBy | None] = mapped_column(String)
     skipped: Mapped[str | None]
-    hardware: Mapped[Json | None]
-    diagnostics: Mapped[JsonRows] = mapped_column(default=list)
+    hardware: Mapped[Hardware | None] = mapped_column(_JSON)
+    diagnostics: Mapped[list[TracedError]] = mapped_column(_JSON, default=list)
 
     reference_id: Mapped[int | None] = mapped_column(ForeignKey("attempts.id"))
     reference_cell_id: Mapped[int | None] = mapped_column(ForeignKey("cells.id"))
     """Set when the reference is measured by this same gate."""
-    reference_facts: Mapped[Json] = mapped_column(default=dict)
-    """How the reference was chosen, or why there is none."""
-    drift: Mapped[JsonRows] = mapped_column(default=list)
-    status: Mapped[str | None]
+    reference_facts: Mapped[ReferenceFacts] = mapped_column(_JSON, default=dict)
+    drift: Mapped[list[Drift]] = mapped_column(_JSON, default=list)
+    status: Mapped[Status | Literal["imported"] | None] = mapped_column(String)
 
     gate: Mapped[Gate | None] = relationship(back_populates="cells")
     run: Mapped[Run | None] = relationship()
     attempt: Mapped[Attempt | None] = relationship(foreign_keys=attempt_id)
     stored_reference: Mapped[Attempt | None] = relationship(foreign_keys=reference_id)
     reference_cell: Mapped["Cell | None"] = relationship(remote_side=id, post_update=True)
+
+    @property
+    def is_build(self) -> bool:
+        return self.job is None
+
+    @property
+    def expect(self) -> limits.Expect:
+        return self.rules.get("expect", {})
 
     @property
     def label(self) -> str:
@@ -210,7 +258,7 @@ class Cell(Base):
     @property
     def reference(self) -> Attempt | None:
         attempt = self.reference_cell.attempt if self.reference_cell else self.stored_reference
-        return attempt if attempt and attempt.is_reference_for(self.rules["expect"]) else None
+        return attempt if attempt and attempt.is_reference_for(self.expect) else None
 
 
 class Approval(Base):
@@ -221,3 +269,14 @@ class Approval(Base):
     number: Mapped[int] = mapped_column(primary_key=True)
     head: Mapped[str] = mapped_column(primary_key=True)
     created: Mapped[float]
+
+
+class Note(Base):
+    """Something that train has said or counted. Losing it only makes train repeat itself."""
+
+    __tablename__ = "notes"
+
+    topic: Mapped[str] = mapped_column(primary_key=True)
+    key: Mapped[str] = mapped_column(primary_key=True)
+    value: Mapped[str | float | None] = mapped_column(_JSON)
+    written: Mapped[float]

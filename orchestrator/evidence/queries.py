@@ -2,33 +2,50 @@
 
 import statistics
 from collections.abc import Sequence
-from dataclasses import asdict
-from typing import Any
+from dataclasses import replace
+from typing import NamedTuple
 
-from sqlalchemy import select
+from sqlalchemy import func, select
 from sqlalchemy.orm import Session, joinedload
 
 from orchestrator.contract import limits
 from orchestrator.contract.result import Result
 from orchestrator.errors import UsageError
+from orchestrator.evidence.columns import RunState
 from orchestrator.evidence.models import Attempt, Cell, Gate, Run, Score
+from orchestrator.source.git import CommitId
 
 _CONCLUSIVE = ("measured", "failed")
 _RECENT = 200
 
 
-def new_attempt(result: Result, expect: limits.Expect | None = None, **facts: Any) -> Attempt:
+def new_attempt(cell: Cell, result: Result, name: str, host: str, imported: str | None = None) -> Attempt:
+    """The attempt that was made for this cell."""
     whole = result.outcome == "measured" and not result.stopped
-    counts_for_drift = whole and limits.counts_are_exact(result.metrics, expect or {})
-    small = {name: value for name, value in asdict(result).items() if name not in ("samples", "record")}
-    scores = [
-        Score(metric=name, series=facts["series"], value=value)
-        for name, value in result.metrics.items()
-        if counts_for_drift
-    ]
-    large = {"samples": result.samples, "record": result.record}
+    scores = []
+    if whole and (imported or limits.counts_are_exact(result.metrics, cell.expect)):
+        scores = [Score(metric=metric, series=cell.series, value=value) for metric, value in result.metrics.items()]
     return Attempt(
-        created=result.started, outcome=result.outcome, whole=whole, result_json=small, scores=scores, **large, **facts
+        run_id=cell.run_id,
+        name=name,
+        imported=imported,
+        created=result.started,
+        spec=cell.spec,
+        target=cell.target,
+        host=host,
+        job=cell.job,
+        profile=cell.profile,
+        series=cell.series,
+        conditions=cell.conditions,
+        source_key=cell.source_key,
+        kernel_free_key=cell.kernel_free_key or "",
+        outcome=result.outcome,
+        whole=whole,
+        stopped_against=cell.reference_id if result.stopped else None,
+        result=replace(result, samples=None, record=None),
+        samples=result.samples,
+        record=result.record,
+        scores=scores,
     )
 
 
@@ -54,7 +71,7 @@ def latest_gate(session: Session, identity: str) -> Gate | None:
     return session.scalar(select(Gate).where(Gate.identity == identity).order_by(Gate.id.desc()).limit(1))
 
 
-def recent_runs(session: Session, host: str, workdir: str, state: str) -> Sequence[Run]:
+def recent_runs(session: Session, host: str, workdir: str, state: RunState) -> Sequence[Run]:
     on_box = select(Run).where(Run.host == host, Run.workdir == workdir, Run.state == state)
     return session.scalars(on_box.order_by(Run.id.desc()).limit(30)).all()
 
@@ -66,7 +83,10 @@ def reusable(session: Session, source_key: str, kernel_free_key: str) -> list[tu
     rows = session.execute(by_sources.order_by(Cell.id.desc()).limit(_RECENT))
     found = [(key, attempt) for key, attempt in rows if key]
     by_objects = select(Attempt).where(Attempt.kernel_free_key == kernel_free_key, *usable)
-    for attempt in session.scalars(by_objects.order_by(Attempt.id.desc()).limit(_RECENT)) if kernel_free_key else ():
+    same_but_for_kernels = (
+        session.scalars(by_objects.order_by(Attempt.id.desc()).limit(_RECENT)).all() if kernel_free_key else []
+    )
+    for attempt in same_but_for_kernels:
         if objects_key := attempt.result.objects_key:
             # A later attempt at the same objects also answers the sources that were linked to an earlier one.
             linked = {key for key, earlier in found if earlier.result.objects_key == objects_key}
@@ -90,10 +110,19 @@ def judged_cells(session: Session, source_key: str) -> Sequence[Cell]:
     return session.scalars(query.order_by(Cell.id.desc()).limit(20)).all()
 
 
-def recent_passes(session: Session, series: str) -> Sequence[Any]:
+class EarlierPass(NamedTuple):
+    attempt_id: int
+    spec: str
+    base: CommitId
+    commit: CommitId
+    tree: str
+    source_key: str
+
+
+def recent_passes(session: Session, series: str) -> list[EarlierPass]:
     columns = select(Cell.attempt_id, Cell.spec, Cell.base, Cell.commit, Cell.tree, Cell.source_key)
     query = columns.join(Cell.attempt).where(Cell.series == series, Cell.status == "pass", Attempt.whole)
-    return session.execute(query.order_by(Cell.id.desc()).limit(1000)).all()
+    return [EarlierPass._make(row) for row in session.execute(query.order_by(Cell.id.desc()).limit(1000))]
 
 
 def newest_import(session: Session, series: str) -> Attempt | None:
@@ -123,7 +152,7 @@ def attempts_at(session: Session, source_key: str, gate_id: int) -> list[Attempt
 
 
 def usual_seconds(session: Session, series: str) -> float | None:
-    query = select(Attempt.result_json["seconds"].as_float()).where(Attempt.series == series, Attempt.whole)
+    query = select(func.json_extract(Attempt.result, "$.seconds")).where(Attempt.series == series, Attempt.whole)
     durations = [seconds for seconds in session.scalars(query.order_by(Attempt.id.desc()).limit(9)) if seconds]
     return statistics.median(durations) if durations else None
 

@@ -1,5 +1,6 @@
 """Requests to one forge: paging, redirects, retries and rate limits. The token goes to one origin only."""
 
+import logging
 from collections.abc import Callable, Iterator, Mapping
 from datetime import UTC, datetime, timedelta
 from itertools import count
@@ -23,6 +24,8 @@ _PERMISSIONS = {
     "github": "write access to pull requests and commit statuses (classic tokens: the repo scope)",
     "gitea": "the scopes write:repository, write:issue and read:user, and its account needs write access",
 }
+
+log = logging.getLogger(__name__)
 
 
 class Api:
@@ -75,6 +78,7 @@ class Api:
         for _ in range(_MAX_REDIRECTS):
             with reaching(url, "Check the network and `forge.api`, then try again."):
                 response = self._http.request(method, url, json=body, headers=headers)
+            log.debug("%s %s: %s", method, url, response.status_code)
             if response.is_success:
                 return response
             if response.next_request is None:

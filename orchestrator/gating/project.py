@@ -1,4 +1,4 @@
-"""A stack with the options that it is gated under, resolved and planned. No box has been contacted."""
+"""A project, and a request to gate one of its stacks."""
 
 from dataclasses import asdict, dataclass
 from functools import cached_property
@@ -6,7 +6,7 @@ from functools import cached_property
 from orchestrator.config.load import Config
 from orchestrator.contract.files import digest
 from orchestrator.errors import UsageError
-from orchestrator.gating.prepare.planned_step import rules_of
+from orchestrator.evidence.columns import StoredFinding
 from orchestrator.gating.workspace import Workspace
 from orchestrator.plan.options import Options
 from orchestrator.plan.planner import Planner, TargetPlan, chosen_targets
@@ -49,6 +49,8 @@ class Project:
 
 @dataclass(frozen=True)
 class GateRequest:
+    """A stack with the options that it is gated under, merged and planned. No box has been contacted."""
+
     project: Project
     stack: Stack
     against: Stack | None
@@ -57,12 +59,12 @@ class GateRequest:
 
     @cached_property
     def identity(self) -> str:
-        """Equal for two questions that one gate answers."""
+        """Equal for two requests that one gate answers."""
         planner, stack = self.project.planner, self.stack
         steps = [
-            (plan.name, plan.required, plan.target.host, planner.source_key(subject, stack.tree), rules_of(subject))
+            (plan.name, plan.required, plan.target.host, planner.source_key(spec, stack.tree), spec.rules)
             for plan in self.targets
-            for subject in (plan.build, *plan.gates)
+            for spec in (plan.build, *plan.checks)
         ]
         heads = [(pr.label, pr.head, pr.pinned) for pr in stack.prs]
         options = asdict(self.options) | {"targets": None, "against": self.against and self.against.tree}
@@ -71,12 +73,20 @@ class GateRequest:
     @property
     def narrowed(self) -> list[str]:
         chosen = [plan.name for plan in self.targets]
-        words = [f"only {', '.join(chosen)}"] * (len(chosen) < len(self.project.config.settings.targets))
-        return (
-            words
-            + ["builds only"] * self.options.build_only
-            + ["fast"] * (self.options.fast and not self.options.build_only)
-        )
+        words = []
+        if len(chosen) < len(self.project.config.settings.targets):
+            words.append(f"only {', '.join(chosen)}")
+        if self.options.build_only:
+            words.append("builds only")
+        elif self.options.fast:
+            words.append("fast")
+        return words
+
+    def findings(self, target: str) -> list[StoredFinding]:
+        return [
+            StoredFinding(rule=it.rule, file=it.file, line=it.line, via=it.via, message=it.message)
+            for it in self.project.planner.findings(self.stack, target)
+        ]
 
     def skip_reason(self, plan: TargetPlan) -> str | None:
         if self.stack.conflicts:

@@ -3,6 +3,7 @@
 from functools import cached_property
 from pathlib import Path
 
+from orchestrator import debug_log
 from orchestrator.errors import UsageError
 from orchestrator.evidence.database import FILE_NAME, Database
 from orchestrator.source.git import Repo
@@ -22,6 +23,7 @@ class Workspace:
             ) from None
         if not any(state.iterdir()):
             (state / ".gitignore").write_text("*\n")
+        debug_log.keep_in(state)
 
     @cached_property
     def db(self) -> Database:
@@ -29,7 +31,7 @@ class Workspace:
 
 
 def existing_workspace(config_path: Path) -> Workspace:
-    """For commands that need only the database: a mistake made since in targets.yaml must not cost a running gate."""
+    """Find the state folder without checking targets.yaml, so that a new mistake there cannot cost a running gate."""
     from orchestrator.schema.yamlfile import YamlFile
 
     default = config_path.parent / ".train"

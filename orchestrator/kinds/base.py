@@ -1,53 +1,94 @@
-"""The keys of `jobs/NAME.yaml`."""
+"""The keys of every `jobs/NAME.yaml`, and the questions that train asks of a kind. Each default is the safe one."""
 
-from typing import Annotated, Literal
+from pathlib import Path
+from typing import ClassVar, TypedDict
 
-from pydantic import Field, NonNegativeInt, PositiveInt
+from pydantic import Field
 
-from orchestrator.schema.values import Command, Limits, Lowercase, Many, Name, RepoPath, Scalar, Seconds, Section, Text
+from orchestrator.contract.limits import Expect, Metrics
+from orchestrator.contract.result import Result
+from orchestrator.schema.values import Limits, Name, Seconds, Section
 
-Percent = Annotated[float, Field(gt=0, le=100)]
+
+class Rules(TypedDict, total=False):
+    """All that a verdict needs of the configuration. It is stored with each check; a build has none."""
+
+    kind: str
+    expect: Expect
+    model: str | None
+    cases: dict[str, str]
+    """For a job that is compared across targets: the values that it must print."""
+    draw: dict[str, str] | None
+    """For a BFCL run that was scored by the code under test: its parameters, so that train can score it again."""
 
 
-class _Job(Section):
+class Job(Section):
+    kind: str
     timeout: Seconds = 3600.0
     stall: Seconds | None = Field(None, description="The job fails when it shows no progress for this long.")
     typical: Seconds | None = Field(None, description="Expected duration, until there is a history.")
     fast: Name | None = Field(None, description="The job that `--fast` runs in this one's place.")
     expect: dict[str, Limits] = {}
 
+    needs_server: ClassVar[bool] = True
+    passes_on_exit_code: ClassVar[bool] = False
+    """A benchmark exits 0 with any score, so it cannot pass without a limit."""
+    compared_across_targets: ClassVar[bool] = False
+    """Held against the other targets' results and its `cases`, in place of a reference."""
+    metric_labels: ClassVar[dict[str, str]] = {}
 
-class AtlasJob(_Job):
-    kind: Annotated[Literal["atlas"], Lowercase]
-    benchmark: Name
-    params: dict[Name, Scalar] = {}
-    binary: RepoPath = "target/release/spark"
-    own_verdict: bool = Field(True, description="Whether a Fail verdict of Atlas's own fails the gate.")
+    # Every other key is a condition of the result: changing it starts a new series.
+    keys_that_only_judge: ClassVar[set[str]] = {"expect", "timeout", "typical", "fast"}
+    keys_that_decide_validity: ClassVar[set[str]] = {"stall"}
 
+    def conditions(self) -> dict[str, object]:
+        return self.model_dump(exclude=self.keys_that_only_judge | self.keys_that_decide_validity)
 
-class BfclJob(_Job):
-    kind: Annotated[Literal["bfcl"], Lowercase]
-    non_live_pct: Percent = 62.0
-    live_pct: Percent = 10.0
-    hallucination_pct: Percent = 10.0
-    subset_floor: NonNegativeInt = 25
-    max_tokens: PositiveInt = 1024
-    request_timeout: Seconds = 600.0
+    def rules(self) -> Rules:
+        return Rules(kind=self.kind, cases={}, draw=None)
 
+    def implied_limits(self) -> Expect:
+        """Limits that hold whatever `expect` says."""
+        return {}
 
-class _ShellJob(_Job):
-    run: Command
-    files: Many[Text] = Field([], description="Carried to $TRAIN_JOB on the box; relative to this file.")
+    def metrics_instead_of(self, name: str) -> list[str]:
+        """If the job certainly gives no metric of this name: those that it does give."""
+        return []
 
+    def user_files(self) -> list[str]:
+        """Paths, relative to the job's file, that are carried to $TRAIN_JOB."""
+        return []
 
-class CommandJob(_ShellJob):
-    kind: Annotated[Literal["command"], Lowercase]
+    def own_files(self) -> dict[str, bytes]:
+        """Files of train's own that are carried to $TRAIN_JOB."""
+        return {}
 
+    def required_artifacts(self) -> list[str]:
+        """What the job runs, which must come from this build whether `artifacts` names it or not."""
+        return []
 
-class ParityJob(_ShellJob):
-    kind: Annotated[Literal["parity"], Lowercase]
-    cases: dict[str, Scalar] = Field({}, description="Expected values, compared as text.")
+    def variables_to_unset(self) -> list[str]:
+        """Kept from the target's commands, unless its `env` sets them."""
+        return []
 
+    def refused_variables(self) -> dict[str, str]:
+        """Those that the target's `env` must not set, each with the reason."""
+        return {}
 
-Job = AtlasJob | BfclJob | CommandJob | ParityJob
-KINDS: dict[str, type[Job]] = {"atlas": AtlasJob, "bfcl": BfclJob, "command": CommandJob, "parity": ParityJob}
+    @classmethod
+    def complete(cls, result: Result, out: Path, rules: Rules) -> None:
+        """Add to a measured result before it is stored. `out` holds the files that were collected."""
+
+    @classmethod
+    def passes_by_own_verdict(cls, record: str) -> bool:
+        """Whether the benchmark's raw record says that it passed limits of its own."""
+        return False
+
+    @classmethod
+    def score_text(cls, metrics: Metrics) -> str | None:
+        """These metrics in one table cell, if they are this kind's."""
+        return None
+
+    @classmethod
+    def delta_text(cls, changes: Metrics, metrics: Metrics) -> str | None:
+        return None

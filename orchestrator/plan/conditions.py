@@ -2,14 +2,11 @@
 
 import hashlib
 from collections.abc import Mapping
-from typing import Any
 
-from orchestrator.kinds.base import BfclJob, Job
+from orchestrator.kinds.base import Job
 from orchestrator.schema.settings import Profile, Target
 
 Conditions = dict[str, str]
-
-_ONLY_JUDGES_OR_SCHEDULES = {"expect", "timeout", "stall", "typical", "fast", "files", "own_verdict", "cases"}
 
 
 def of_target(target: Target) -> Conditions:
@@ -17,21 +14,19 @@ def of_target(target: Target) -> Conditions:
     return _flat("target", facts)
 
 
-def of_gate(target: Target, job: Job, files: Mapping[str, bytes], profile: Profile | None) -> Conditions:
-    job_facts = job.model_dump(exclude=_ONLY_JUDGES_OR_SCHEDULES | {"request_timeout"})
+def of_check(target: Target, job: Job, files: Mapping[str, bytes], profile: Profile | None) -> Conditions:
+    job_facts = job.conditions()
     job_facts["files"] = {name: hashlib.sha256(content).hexdigest()[:16] for name, content in files.items()}
-    if isinstance(job, BfclJob):
-        from orchestrator.kinds.bfcl import HARNESS
-
-        job_facts["harness"] = HARNESS
     profile_facts = profile.model_dump(include={"model", "env", "serve"}) if profile else {}
     return of_target(target) | _flat("job", job_facts) | _flat("profile", profile_facts)
 
 
-def checks(job: Job, profile: Profile | None) -> list[Any]:
-    """Settings that decide whether a run is valid, but not what it scores: part of its key, and not of its likeness."""
-    of_job = job.model_dump(include={"stall", "own_verdict", "request_timeout"})
-    return [of_job, profile and [profile.model_dump(include={"faults", "min_kv_tokens"}), profile.timeouts.smoke]]
+def validity(job: Job, profile: Profile | None) -> list[object]:
+    """The settings that decide whether a run is valid, but not what it scores. They are in its key, not its series."""
+    of_job = job.model_dump(include=job.keys_that_decide_validity)
+    if not profile:
+        return [of_job, None]
+    return [of_job, [profile.model_dump(include={"faults", "min_kv_tokens"}), profile.timeouts.smoke]]
 
 
 def differences(ours: Mapping[str, str], theirs: Mapping[str, str]) -> list[str]:
@@ -42,7 +37,7 @@ def differences(ours: Mapping[str, str], theirs: Mapping[str, str]) -> list[str]
     ]
 
 
-def _flat(prefix: str, value: Any) -> Conditions:
+def _flat(prefix: str, value: object) -> Conditions:
     if isinstance(value, dict):
         # In `env`, null is an instruction; elsewhere it is an absent key.
         entries = {k: "unset" if v is None and prefix.endswith(".env") else v for k, v in value.items()}

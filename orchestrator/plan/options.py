@@ -1,6 +1,7 @@
 """What was asked of a gate."""
 
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
+from typing import Any, Self
 
 
 @dataclass(frozen=True)
@@ -11,3 +12,10 @@ class Options:
     fast: bool = False
     rerun: bool = False
     keep_going: bool = False
+
+    def to_json(self) -> object:
+        return asdict(self)
+
+    @classmethod
+    def from_json(cls, data: Any) -> Self:
+        return cls(**data)

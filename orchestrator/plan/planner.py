@@ -1,40 +1,22 @@
 """Turn a stack and the configuration into steps, each with the key that its result is stored under."""
 
-from dataclasses import asdict, dataclass, field
-from typing import Any
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 from orchestrator.config.load import Config, merged_limits
 from orchestrator.contract.files import digest
 from orchestrator.errors import UsageError
-from orchestrator.kinds.base import AtlasJob, BfclJob, Job
-from orchestrator.kinds.bfcl.draw import Draw, size
-from orchestrator.plan import conditions
 from orchestrator.plan.options import Options
-from orchestrator.schema.settings import Artifact, CheckSettings, Profile, Settings, Target
+from orchestrator.plan.step_spec import StepSpec, build_spec, check_spec
+from orchestrator.schema.settings import Artifact, CheckSettings, Settings, Target
 from orchestrator.schema.values import Limits
 from orchestrator.schema.yamlfile import nearest
 from orchestrator.source.git import Repo, TreeId
 from orchestrator.source.reach import Scope, Survey
 from orchestrator.source.stack.model import Stack
 
-
-@dataclass(frozen=True)
-class StepSpec:
-    """One thing to find out about a target, on any tree: whether it builds (no job), or how it does at a job."""
-
-    target: str
-    conditions: conditions.Conditions
-    checks: list[Any]
-    job_name: str | None = None
-    job: Job | None = None
-    profile_name: str | None = None
-    profile: Profile | None = None
-    expect: dict[str, dict[str, Any]] = field(default_factory=dict)
-
-    @property
-    def series(self) -> str:
-        """Results in one series are like for like."""
-        return digest(self.target, self.job_name, self.profile_name, self.conditions)
+if TYPE_CHECKING:
+    from orchestrator.source.findings import Finding
 
 
 @dataclass(frozen=True)
@@ -44,7 +26,7 @@ class TargetPlan:
     required: bool
     missing_sources: list[str]
     build: StepSpec
-    gates: list[StepSpec]
+    checks: list[StepSpec]
 
 
 def survey_of(settings: Settings, repo: Repo) -> Survey:
@@ -52,27 +34,11 @@ def survey_of(settings: Settings, repo: Repo) -> Survey:
     return Survey(repo, scopes, settings.ignore)
 
 
-def draw_of(settings: dict[str, Any]) -> Draw:
-    """From the keys of a `bfcl` job, or the parameters of Atlas's."""
-    chosen: dict[str, Any] = {name: float(settings[name]) for name in asdict(Draw()) if name in settings}
-    return Draw(**chosen)
-
-
 def chosen_targets(settings: Settings, names: list[str]) -> list[str]:
     for name in names:
         if name not in settings.targets:
             raise UsageError(f"There is no target `{name}`. {nearest(name, settings.targets)}")
     return [name for name in settings.targets if name in names or not names]
-
-
-def check_spec(config: Config, name: str, gate: CheckSettings) -> StepSpec:
-    target, job = config.settings.targets[name], config.jobs[gate.job]
-    profile = config.settings.profiles[gate.profile] if gate.profile else None
-    expect = config.expect(gate)
-    if isinstance(job, BfclJob):
-        expect["samples"] = {"equals": size(draw_of(job.model_dump()))}
-    facts = conditions.of_gate(target, job, config.job_files[gate.job], profile)
-    return StepSpec(name, facts, conditions.checks(job, profile), gate.job, job, gate.profile, profile, expect)
 
 
 class Planner:
@@ -86,47 +52,42 @@ class Planner:
         all_required = not any(self.config.settings.targets[name].required for name in names)
         return [self._target(name, stack, options, all_required) for name in names]
 
-    def source_key(self, subject: StepSpec, tree: TreeId) -> str:
-        return digest(subject.series, subject.checks, self.survey.view(tree, subject.target).digest)
+    def source_key(self, spec: StepSpec, tree: TreeId) -> str:
+        return digest(spec.series, spec.validity, self.survey.view(tree, spec.target).digest)
 
-    def kernel_free_key(self, subject: StepSpec, tree: TreeId) -> str:
-        objects = self.config.settings.targets[subject.target].build.objects
-        if not objects or not subject.job:
+    def kernel_free_key(self, spec: StepSpec, tree: TreeId) -> str:
+        objects = self.config.settings.targets[spec.target].build.objects
+        if not objects or not spec.job:
             return ""
-        return digest(
-            subject.series, subject.checks, objects, self.survey.view(tree, subject.target).digest_without_kernels
-        )
+        return digest(spec.series, spec.validity, objects, self.survey.view(tree, spec.target).digest_without_kernels)
 
-    def findings(self, stack: Stack, target: str) -> list[dict[str, Any]]:
+    def findings(self, stack: Stack, target: str) -> list["Finding"]:
         from orchestrator.source.findings import find
 
         rules = sorted((self.config.folder / "rules").glob("*.toml"))
-        return [asdict(finding) for finding in find(self.survey, stack.base_tree, stack.tree, target, rules)]
+        return find(self.survey, stack.base_tree, stack.tree, target, rules)
 
     def _target(self, name: str, stack: Stack, options: Options, all_required: bool) -> TargetPlan:
-        target = self._with_binaries(self.config.settings.targets[name])
-        gates = [] if options.build_only else self._faster(target.gates) if options.fast else target.gates
-        subjects = [check_spec(self.config, name, gate) for gate in gates]
-        build = StepSpec(
-            name, conditions.of_target(target), [target.build.model_dump(include={"artifacts", "objects", "keep"})]
-        )
+        target = self._with_required_artifacts(self.config.settings.targets[name])
+        checks = [] if options.build_only else target.checks
+        if options.fast:
+            checks = self._faster(checks)
+        specs = [check_spec(self.config, name, check) for check in checks]
         missing = self.survey.view(stack.tree, name).missing_sources
-        return TargetPlan(name, target, target.required or all_required, missing, build, subjects)
+        return TargetPlan(name, target, target.required or all_required, missing, build_spec(name, target), specs)
 
-    def _faster(self, gates: list[CheckSettings]) -> list[CheckSettings]:
-        """Where the fast job is listed too, it runs once, under the limits of both entries; its own win."""
+    def _faster(self, checks: list[CheckSettings]) -> list[CheckSettings]:
+        """Put each job's `fast` job in its place. One that is listed too runs once, and its own limits win."""
         layers: dict[tuple[str, str | None], list[dict[str, Limits]]] = {}
-        for gate in sorted(gates, key=lambda gate: not self.config.jobs[gate.job].fast):
-            layers.setdefault((self.config.jobs[gate.job].fast or gate.job, gate.profile), []).append(gate.expect)
+        for check in sorted(checks, key=lambda check: not self.config.jobs[check.job].fast):
+            layers.setdefault((self.config.jobs[check.job].fast or check.job, check.profile), []).append(check.expect)
         return [
-            CheckSettings.model_validate({"job": job, "profile": profile, "expect": merged_limits(expects)})
+            CheckSettings(job=job, profile=profile, expect=merged_limits(expects))
             for (job, profile), expects in layers.items()
         ]
 
-    def _with_binaries(self, target: Target) -> Target:
-        """A binary that a job runs is an artifact, declared or not: it must come from this build."""
-        jobs = [self.config.jobs[gate.job] for gate in target.gates]
+    def _with_required_artifacts(self, target: Target) -> Target:
+        required = {path for check in target.checks for path in self.config.jobs[check.job].required_artifacts()}
         declared = {artifact.glob for artifact in target.build.artifacts}
-        binaries = sorted({job.binary for job in jobs if isinstance(job, AtlasJob)} - declared)
-        artifacts = [*target.build.artifacts, *(Artifact(glob=binary) for binary in binaries)]
+        artifacts = [*target.build.artifacts, *(Artifact(glob=path) for path in sorted(required - declared))]
         return target.model_copy(update={"build": target.build.model_copy(update={"artifacts": artifacts})})

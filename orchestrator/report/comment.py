@@ -1,20 +1,20 @@
 """The PR comment."""
 
 from pathlib import Path
-from typing import Any
 
+from orchestrator.report.model import Report
 from orchestrator.report.templates import render_markdown
 
 MAX_CHARACTERS = 60_000
 
 
-def comment(folder: Path | None, report: dict[str, Any], folded: bool = True) -> str:
-    """Detail goes, and whole lines at that, until it fits; the verdict never does."""
+def comment(folder: Path | None, report: Report, folded: bool = True) -> str:
+    """Render the comment, with less and less detail until it fits."""
     for most, folds in ((40, folded), (5, folded), (1, False)):
-        text = render_markdown(folder, "report.md.j2", **report, most=most, folded=folds)
+        text = render_markdown(folder, "report.md.j2", report, most=most, folded=folds)
         if len(text) <= MAX_CHARACTERS:
             return text
     return (
-        render_markdown(None, "headline.md.j2", **report)
+        render_markdown(None, "headline.md.j2", report)
         + "\nThe rest is too long for a comment: see `train report --json`.\n"
     )

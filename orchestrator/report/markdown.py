@@ -5,7 +5,7 @@ import re
 from functools import cache
 
 from orchestrator.contract.secrets import redact, secrets_in
-from orchestrator.runner.box.log import uncoloured
+from orchestrator.contract.text import uncoloured
 
 _HOME = re.compile(r"/(?:home|Users)/[^/\s]+|(?<![\w.~/-])/root(?![\w-])")
 _ADDRESSES = (

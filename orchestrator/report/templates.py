@@ -5,9 +5,11 @@ from pathlib import Path
 from typing import Any
 
 import jinja2
+from pydantic_core import to_jsonable_python
 
+from orchestrator import figures
 from orchestrator.errors import UsageError
-from orchestrator.report import figures, markdown
+from orchestrator.report import markdown
 from orchestrator.resources import SHIPPED
 
 
@@ -20,6 +22,7 @@ def environment(folder: Path | None, **options: Any) -> jinja2.Environment:
     own = [jinja2.FileSystemLoader(folder / "templates", encoding="utf-8-sig")] if folder else []
     made = jinja2.Environment(
         loader=jinja2.ChoiceLoader([*own, shipped, jinja2.PrefixLoader({"shipped": shipped})]),
+        bytecode_cache=jinja2.FileSystemBytecodeCache(pattern=f"train-{'-'.join(options)}-%s.cache"),
         trim_blocks=True,
         lstrip_blocks=True,
         keep_trailing_newline=True,
@@ -35,8 +38,11 @@ def environment(folder: Path | None, **options: Any) -> jinja2.Environment:
     return made
 
 
-def render_markdown(folder: Path | None, name: str, **values: Any) -> str:
-    """Whatever a template prints is escaped, unless it has been through `code`, `fence`, `prose` or `markdown`."""
+def render_markdown(folder: Path | None, name: str, document: object, **more: object) -> str:
+    """Render with the fields of a JSON document.
+
+    Whatever the template prints is escaped, unless it has been through `code`, `fence`, `prose` or `markdown`.
+    """
     made = environment(folder, finalize=markdown.text)
     made.filters |= {
         "code": markdown.code,
@@ -45,7 +51,7 @@ def render_markdown(folder: Path | None, name: str, **values: Any) -> str:
         "markdown": markdown.Markdown,
     }
     try:
-        return made.get_template(name).render(values)
+        return made.get_template(name).render(to_jsonable_python(document), **more)
     except jinja2.TemplateSyntaxError as error:
         raise UsageError(f"{error.filename}:{error.lineno}: {error.message} Correct the template.") from None
     except Exception as error:

@@ -10,11 +10,13 @@ from collections.abc import Callable
 from pathlib import Path
 
 from orchestrator.contract.files import regular_files
+from orchestrator.contract.messages import Progress
 from orchestrator.contract.plan import Step
-from orchestrator.contract.result import Ended, Failed, Result, Trouble
+from orchestrator.contract.result import Result
 from orchestrator.contract.secrets import redact, redact_file, secrets_in
 from orchestrator.runner.box import machine, processes
 from orchestrator.runner.box.shell import Shell
+from orchestrator.runner.endings import Ended, Failed, Trouble
 from orchestrator.runner.folder import RunFolder
 
 _NEARLY_FULL = 1_000_000
@@ -74,23 +76,23 @@ class LiveAttempt:
         shutil.rmtree(self.folder)
 
     def read_environment(self) -> None:
-        self.environment = self.shell.environment(self.step.profile and self.step.profile["env"])
+        self.environment = self.shell.environment(self.step.profile["env"] if self.step.profile else None)
         self.shell.secrets = secrets_in(self.environment)
 
     def phase(self, phase: str) -> None:
         if phase != self._phase:
             self._phase, self._phase_began = phase, time.monotonic()
-            self.run.append("progress", step=self.step.name, phase=phase)
+            self.run.note({"step": self.step.name, "phase": phase})
 
     def progress(self, done: int, total: int) -> None:
         now = time.monotonic()
         if now - self._last_progress >= _PROGRESS_INTERVAL:
             self._last_progress = now
-            facts = {"done": done, "total": total, "elapsed": now - self._phase_began}
-            self.run.append("progress", step=self.step.name, phase=self._phase, **facts)
+            elapsed = now - self._phase_began
+            self.run.note(Progress(step=self.step.name, phase=self._phase, done=done, total=total, elapsed=elapsed))
 
     def save(self, ended: Ended | None = None) -> None:
-        """Called as soon as the result is known, so that a crash while tidying up cannot lose it."""
+        """Store the result, once. Call it as soon as that is known, so that a crash while tidying up cannot lose it."""
         if self.saved:
             return
         if isinstance(ended, Failed) and (cause := self._box_cause()):
@@ -110,8 +112,10 @@ class LiveAttempt:
         self.saved = True
 
     def _redact_output(self) -> None:
-        """Only this process knows the secrets that `setup` read."""
-        for path in regular_files(self.out) if self.shell.secrets else ():
+        """Strip the collected files here, since only this process knows the secrets that `setup` read."""
+        if not self.shell.secrets:
+            return
+        for path in regular_files(self.out):
             with contextlib.suppress(OSError):
                 redact_file(path, self.shell.secrets)
 
@@ -119,7 +123,7 @@ class LiveAttempt:
         return redact(text.encode(errors="replace"), self.environment).decode(errors="replace")
 
     def _watch_disk(self) -> None:
-        """A command that fails on a full disk often frees the space as it exits."""
+        """Remember a full disk: a command that fails on one often frees the space as it exits."""
         if shutil.disk_usage(self.folder).free < _NEARLY_FULL:
             self._disk_last_full = time.monotonic()
 

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import re
 
-from orchestrator.contract.result import Ended, Failed, Trouble
-from orchestrator.runner.box.log import uncoloured
+from orchestrator.contract.text import uncoloured
+from orchestrator.runner.endings import Ended, Failed, Trouble
 
 _ENDED_FROM_OUTSIDE = {129: "SIGHUP", 130: "SIGINT", 137: "SIGKILL", 143: "SIGTERM"}
 _CANNOT_RUN = (126, 127)

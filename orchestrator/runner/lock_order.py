@@ -7,11 +7,11 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import IO
 
+from orchestrator.contract.messages import Signal
 from orchestrator.contract.plan import BUILD
-from orchestrator.contract.result import Halted
 from orchestrator.runner.box import box_lock
-from orchestrator.runner.folder import RunFolder, Signal
-from orchestrator.runner.tidy import is_held
+from orchestrator.runner.endings import Halted
+from orchestrator.runner.folder import RunFolder
 
 _LONGEST_WAIT_FOR_CANDIDATE = 3 * 86400
 _WAIT_FOR_NEIGHBOUR_TO_ARRIVE = 30
@@ -37,10 +37,10 @@ class LockOrder:
 
         if self._lock:
             path = box_lock.path_of(self._plan.target["lock"])
-            box_lock.acquire(self._lock, path, self._plan.purpose, not self._plan.gates, waiting)
+            box_lock.acquire(self._lock, path, self._plan.purpose, not self._plan.checks, waiting)
 
     def wait_for_candidate(self) -> None:
-        """A reference is worth its hours only if the stack that it serves has not failed already."""
+        """Let the stack's own run go first: a reference is worth its hours only if that has not failed."""
         if not self._plan.after or self._run.saved():
             return
         candidate = RunFolder(self._run.path.with_name(self._plan.after))
@@ -53,13 +53,13 @@ class LockOrder:
         halt_on(self._run, *_ANY_SIGNAL)()
 
     def let_neighbours_build(self) -> None:
-        """A target of this gate that shares the box must not wait out hours of workloads to show that it is broken."""
+        """Give the box up until this gate's other targets on it have built, so that a broken one shows at once."""
         neighbours = [RunFolder(Path.home() / Path(path).expanduser()) for path in self._plan.neighbours]
         arrive_by = time.monotonic() + _WAIT_FOR_NEIGHBOUR_TO_ARRIVE
 
         def has_yet_to_build(run: RunFolder) -> bool:
             built = run.end or any(result.step == BUILD for result in run.saved().values())
-            return not built and (is_held(run) or time.monotonic() < arrive_by)
+            return not built and (run.is_held or time.monotonic() < arrive_by)
 
         if self._lock and any(map(has_yet_to_build, neighbours)):
             box_lock.release(self._lock)
@@ -72,4 +72,4 @@ class LockOrder:
         halt_on(self._run, *signals)()
         if what != self._last_wait:
             self._last_wait = what
-            self._run.append("progress", step=BUILD, phase=f"waiting {what}")
+            self._run.note({"step": BUILD, "phase": f"waiting {what}"})

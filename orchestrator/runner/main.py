@@ -7,28 +7,23 @@ import os
 import sys
 from pathlib import Path
 
-from orchestrator.runner.folder import RunFolder
-
 
 def main() -> None:
     gc.set_threshold(20_000)
     verb = sys.argv.pop(1)
-    if verb == "bfcl":
-        import runpy
+    if verb == "module":
+        import importlib
 
-        runpy.run_module("orchestrator.runner.workloads.bfcl_main", run_name="__main__")
-    elif verb == "keep":
-        from orchestrator.runner.supervisor import keep
+        importlib.import_module(sys.argv.pop(1)).main()
+    elif verb == "supervise":
+        from orchestrator.runner.folder import RunFolder
+        from orchestrator.runner.supervisor import supervise
 
-        keep(RunFolder(Path(sys.argv[1])))
-    elif verb == "wrap":
-        from orchestrator.runner.launch import wrap
-
-        wrap(RunFolder(Path(sys.argv[1])))
+        supervise(RunFolder(Path(sys.argv[1])))
     else:
         from orchestrator.runner.rpc import answer
 
-        answer(verb)
+        answer()
     # The controller is waiting, and there is nothing left to close.
     sys.stderr.flush()
     os._exit(0)

@@ -1,4 +1,4 @@
-"""Answer one call from a controller: a JSON line in, marked JSON lines out (a login may print anything else)."""
+"""Answer one call from a controller; `contract/messages.py` defines the calls."""
 
 from __future__ import annotations
 
@@ -10,48 +10,54 @@ import sys
 import threading
 import time
 import zlib
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from pathlib import Path
-from typing import IO, Any
+from typing import IO
 
 from orchestrator.contract.files import read_json, regular_files
-from orchestrator.contract.result import Ended
+from orchestrator.contract.messages import MESSAGE_MARK, Attend, Call, Message, ReadLogs
+from orchestrator.contract.plan import Plan
+from orchestrator.contract.result import Result
 from orchestrator.contract.secrets import pieces, redact
 from orchestrator.runner import launch
 from orchestrator.runner.box import box_lock
 from orchestrator.runner.box.store import Store
-from orchestrator.runner.entry import HOME, MESSAGE_MARK
+from orchestrator.runner.endings import Ended
+from orchestrator.runner.entry import HOME
 from orchestrator.runner.folder import RunFolder
-from orchestrator.runner.launchers import slurm
-from orchestrator.runner.tidy import is_held
+from orchestrator.runner.launchers import launcher_for
 
 _HEARTBEAT = 4.0
-_SLURM_POLL = 5.0
 _MAX_OUT_BYTES = 256_000_000
 _speaking = threading.Lock()
 
 
-def answer(verb: str) -> None:
+def answer() -> None:
     threading.Thread(target=_beat, daemon=True).start()
     # Unbuffered, so that git can read the pack that follows the request.
     stdin = os.fdopen(0, "rb", buffering=0)
     wanted, text = int(stdin.readline()), b""
     while len(text) < wanted and (more := stdin.read(wanted - len(text))):
         text += more
-    verbs: dict[str, Callable[[dict[str, Any], IO[bytes]], None]] = {"attend": attend, "look": look, "logs": logs}
+    call: Call = json.loads(text)
     try:
         os.utime(HOME)
-        verbs[verb](json.loads(text), stdin)
+        if call["verb"] == "attend":
+            _attend(call, stdin)
+        elif call["verb"] == "look":
+            say({"kind": "box", "holder": box_lock.holder(box_lock.path_of(call["lock"]))})
+        else:
+            _send_logs(call)
     except (Ended, OSError) as error:
-        say("error", reason=str(error))
-    # Not in the middle of a beat.
+        say({"kind": "error", "reason": str(error)})
+    # The process must not end in the middle of a beat.
     _speaking.acquire()
 
 
-def say(kind: str, **facts: Any) -> None:
+def say(message: Message) -> None:
     with _speaking:
         try:
-            sys.stdout.write(f"\n{MESSAGE_MARK}{json.dumps({'kind': kind, **facts})}\n")
+            sys.stdout.write(f"\n{MESSAGE_MARK}{json.dumps(message)}\n")
             sys.stdout.flush()
         except OSError:
             os._exit(0)
@@ -61,48 +67,46 @@ def _beat() -> None:
     """Tells a slow upload or a slow `stop` from a frozen link, and notices a controller that has gone."""
     while True:
         time.sleep(_HEARTBEAT)
-        say("beat")
+        say({"kind": "beat"})
 
 
-def _run(request: dict[str, Any]) -> RunFolder:
-    return RunFolder(HOME.parent.parent / "runs" / request["run"])
+def _run_named(name: str) -> RunFolder:
+    return RunFolder(HOME.parent.parent / "runs" / name)
 
 
-def look(request: dict[str, Any], _: IO[bytes]) -> None:
-    say("box", holder=box_lock.holder(box_lock.path_of(request["lock"])))
-
-
-def logs(request: dict[str, Any], _: IO[bytes]) -> None:
-    run = _run(request)
+def _send_logs(call: ReadLogs) -> None:
+    run = _run_named(call["run"])
     over = bool(run.launches()) and not launch.is_alive(run)
     for path in sorted(run.attempts.glob("*/*.log")):
-        offset = request["offsets"].get(str(path.relative_to(run.path)), 0)
+        offset = call["offsets"].get(str(path.relative_to(run.path)), 0)
         if path.stat().st_size != offset:
             _send_file(run, path, min(offset, path.stat().st_size))
     if over:
-        say("over")
+        say({"kind": "over"})
 
 
-def attend(request: dict[str, Any], stdin: IO[bytes]) -> None:
-    """Create the run if a plan is given, pass on signals, keep it running, and report until it ends."""
-    run = _run(request)
+def _attend(call: Attend, stdin: IO[bytes]) -> None:
+    run = _run_named(call["run"])
     # Signals come first, so that a cancel also holds against a plan that is still on its way.
-    for name, reason in request["signals"].items():
+    for name, reason in call["signals"].items():
         run.signal(name, reason)
     if not run.plan_file.exists():
-        if not (plan := request.get("plan")):
-            return say("absent")
-        trees = [source["tree"] for source in plan["sources"]]
-        held = Store(run.workdir).receive(run.path.name, trees, stdin if request["pack"] else None)
+        if not call["plan"]:
+            say({"kind": "absent"})
+            return
+        plan = Plan.from_json(call["plan"])
+        trees = [source.tree for source in plan.sources]
+        held = Store(run.workdir).receive(run.path.name, trees, stdin if call["pack"] else None)
         if held is not None:
-            return say("need", held=held)
+            say({"kind": "need", "held": held})
+            return
         run.create(plan)
-    if "cancel" in request["signals"]:
-        slurm.withdraw(run)
-    if request["revive"]:
+    if "cancel" in call["signals"]:
+        launcher_for(run).withdraw()
+    if call["revive"]:
         launch.ensure_running(run)
-    say("started")
-    _Reporter(run, set(request["have"])).report(request["follow"], request["revive"])
+    say({"kind": "started"})
+    _Reporter(run, set(call["have"])).report(call["follow"], call["revive"])
 
 
 class _Reporter:
@@ -113,9 +117,10 @@ class _Reporter:
 
     def report(self, follow: bool, revive: bool) -> None:
         run, pause = self._run, 0.01
-        last_poll = -_SLURM_POLL
+        poll_seconds = launcher_for(run).poll_seconds
+        last_poll = -poll_seconds
         while True:
-            held = is_held(run)
+            held = run.is_held
             end = run.end
             if self._send_news():
                 pause = 0.01
@@ -124,34 +129,38 @@ class _Reporter:
                 for attempt in self._have:
                     self._send_result_files(attempt)
                 self._send_once([*run.path.glob("*.log"), *run.attempts.glob("*/*.log")])
-                return say("ended", trouble=end["trouble"])
-            if not held and (run.plan.target["launcher"] != "slurm" or time.monotonic() - last_poll > _SLURM_POLL):
+                say({"kind": "ended", "end": end})
+                return
+            if not held and time.monotonic() - last_poll >= poll_seconds:
                 last_poll = time.monotonic()
                 if revive:
                     launch.ensure_running(run)
                 elif launch.is_lost(run):
-                    return say("lost")
+                    say({"kind": "lost"})
+                    return
             if not follow and not end:
-                return None
+                return
             time.sleep(pause := min(pause * 1.15, 0.25))
 
     def _send_news(self) -> bool:
+        """Send progress and results in the order in which they happened. Returns whether a new phase has begun."""
         catching_up = self._offset == 0
-        progress = []
-        for event, self._offset in self._run.events(self._offset):  # noqa: B020
-            if event.get("event") == "progress":
-                progress.append(event)
-        unsent = progress[-1:] if catching_up else progress[:]
+        events = []
+        for event, offset in self._run.events(self._offset):
+            events.append(event)
+            self._offset = offset
+        unsent = events[-1:] if catching_up else events[:]
         for path in sorted(self._run.results.glob("[0-9]*.json")):
-            if path.stem not in self._have and (result := read_json(path)):
-                while unsent and unsent[0]["time"] < result["started"] + result["seconds"]:
-                    say("progress", progress=unsent.pop(0))
+            if path.stem not in self._have and (saved := read_json(path)):
+                result = Result.from_json(saved)
+                while unsent and unsent[0]["time"] < result.started + result.seconds:
+                    say({"kind": "progress", "progress": unsent.pop(0)})
                 self._send_result_files(path.stem)
-                say("result", name=path.stem, result=result)
+                say({"kind": "result", "name": path.stem, "result": saved})
                 self._have.add(path.stem)
         for event in unsent:
-            say("progress", progress=event)
-        return bool(progress) and "done" not in progress[-1]
+            say({"kind": "progress", "progress": event})
+        return bool(events) and "done" not in events[-1]
 
     def _send_result_files(self, attempt: str) -> None:
         folder = self._run.attempts / attempt
@@ -176,4 +185,5 @@ def _send_file(run: RunFolder, path: Path, offset: int) -> None:
         # An empty file is sent too.
         for number, piece in enumerate(itertools.chain([next(data, b"")], data)):
             packed = base64.b64encode(zlib.compress(redact(piece, {}), 1)).decode()
-            say("file", name=str(path.relative_to(run.path)), first=not number, offset=file.tell(), data=packed)
+            name = str(path.relative_to(run.path))
+            say({"kind": "file", "name": name, "first": number == 0, "offset": file.tell(), "data": packed})

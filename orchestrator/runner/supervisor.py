@@ -10,34 +10,37 @@ import traceback
 from typing import IO, NoReturn
 
 from orchestrator.contract.files import locked, try_lock
-from orchestrator.contract.result import Trouble
 from orchestrator.runner import launch
 from orchestrator.runner.box import box_lock, processes
+from orchestrator.runner.endings import Trouble
 from orchestrator.runner.folder import RunFolder
+from orchestrator.runner.launchers import launcher_for
 from orchestrator.runner.tidy import end_processes
 from orchestrator.runner.worker import Worker
 
 
-def keep(run: RunFolder) -> None:
+def supervise(run: RunFolder) -> None:
     processes.adopt_orphans()
     signal.signal(signal.SIGHUP, lambda *_: None)
     signal.signal(signal.SIGTERM, lambda *_: sys.exit("stopped by SIGTERM"))
     supervisor = processes.read(os.getpid())
-    queued_by_slurm = run.plan.target["launcher"] == "slurm"
+    launcher = launcher_for(run)
     with locked(run.runner_lock):
         if run.end:
-            return None
+            return
         run.admitted.touch()
         try:
             # Opened here and locked by the worker: both then hold it, and it is free only when both are done.
-            lock = None if queued_by_slurm else box_lock.open_shared(box_lock.path_of(run.plan.target["lock"]))
+            lock_path = box_lock.path_of(run.plan.target["lock"])
+            lock = None if launcher.traits.picks_the_machine else box_lock.open_shared(lock_path)
         except Trouble as trouble:
-            return run.finish(str(trouble))
+            run.finish(str(trouble))
+            return
         try:
-            _supervise(run, lock, supervisor)
+            _restart_until_done(run, lock, supervisor)
         except SystemExit:
-            if queued_by_slurm and not run.end:
-                run.finish("Slurm ended the job: it was cancelled, preempted or over its time limit")
+            if launcher.when_terminated and not run.end:
+                run.finish(launcher.when_terminated)
         finally:
             signal.signal(signal.SIGTERM, signal.SIG_IGN)
             end_processes(run, supervisor)
@@ -45,7 +48,7 @@ def keep(run: RunFolder) -> None:
                 box_lock.release(lock)
 
 
-def _supervise(run: RunFolder, lock: IO[bytes] | None, supervisor: processes.Proc | None) -> None:
+def _restart_until_done(run: RunFolder, lock: IO[bytes] | None, supervisor: processes.Proc | None) -> None:
     while True:
         worker = os.fork() or _work(run, lock, supervisor)
         while os.wait()[0] != worker:

@@ -5,17 +5,13 @@ from __future__ import annotations
 import time
 from pathlib import Path
 
-from orchestrator.contract.files import is_locked, open_lock, try_lock
+from orchestrator.contract.files import open_lock, try_lock
 from orchestrator.runner.box import checkout, processes
 from orchestrator.runner.box.store import Store
 from orchestrator.runner.folder import RunFolder
 
 _RUNS_KEPT = 3
 _UNUSED_FOR = 30 * 86400
-
-
-def is_held(run: RunFolder) -> bool:
-    return is_locked(run.launcher_lock) or is_locked(run.runner_lock)
 
 
 def end_processes(run: RunFolder, supervisor: processes.Proc | None = None) -> None:
@@ -27,11 +23,11 @@ def end_processes(run: RunFolder, supervisor: processes.Proc | None = None) -> N
 
 
 def end_abandoned_runs(ours: RunFolder) -> None:
-    """A run whose runner was killed while its controller was away may still have a server on the GPU."""
+    """End what killed runs left behind: with their controller away, a server may still be on the GPU."""
     for run in ours.siblings():
         if run.plan_file.exists() and not run.end:
             with open_lock(run.runner_lock) as lock:
-                if not (run.path / "sbatch.sh").exists() and try_lock(lock):
+                if run.is_on_this_machine and try_lock(lock):
                     end_processes(run)
 
 
@@ -39,7 +35,7 @@ def prune(ours: RunFolder) -> None:
     spent = [
         run
         for run in ours.siblings()[_RUNS_KEPT:]
-        if (run.path.name in ours.plan.collected or _is_old(run.path)) and not is_held(run)
+        if (run.path.name in ours.plan.collected or _is_old(run.path)) and not run.is_held
     ]
     if spent:
         Store(ours.workdir).forget({run.path.name for run in spent})

@@ -1,4 +1,4 @@
-"""The sequence of a run: reuse what is known, take the box, build, then each gate. It can start again at any point."""
+"""The sequence of a run: reuse what is known, take the box, build, then each check. It can start again at any point."""
 
 from __future__ import annotations
 
@@ -8,13 +8,15 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import IO
 
-from orchestrator.contract import limits
-from orchestrator.contract.plan import BUILD, DOCTOR, Step
-from orchestrator.contract.result import Ended, Halted, Result, Trouble
+from orchestrator.contract.comparison import Scores, compare
+from orchestrator.contract.messages import Signal
+from orchestrator.contract.plan import BUILD, Step
+from orchestrator.contract.result import Result
 from orchestrator.runner.attempt import LiveAttempt
 from orchestrator.runner.box import checkout
 from orchestrator.runner.box.processes import Proc
-from orchestrator.runner.folder import RunFolder, Signal
+from orchestrator.runner.endings import Ended, Halted, Trouble
+from orchestrator.runner.folder import RunFolder
 from orchestrator.runner.lock_order import LockOrder, halt_on
 from orchestrator.runner.steps import preflight, reuse
 from orchestrator.runner.steps.build import build, hashes
@@ -34,14 +36,15 @@ class Worker:
         trouble = None
         try:
             self._record_interrupted()
-            if self.plan.build.name == DOCTOR:
+            if self.plan.task == "doctor":
                 self._examine()
             elif self._work_is_left() and not self._settle_from_store():
                 self._build_and_measure()
         except (Ended, OSError) as ended:
             trouble = None if isinstance(ended, Halted) else str(ended)
-        for gate in self._pending() if (why := self._reason_to_skip()) else ():
-            self._save_at_once(gate, Result(gate.name, "skipped", why or ""))
+        if reason := self._reason_to_skip():
+            for check in self._pending():
+                self._save_at_once(check, Result(check.name, "skipped", reason))
         with contextlib.suppress(Ended, OSError):
             prune(self.run)
         self.run.finish(trouble, failed=bool(self._failure()))
@@ -68,16 +71,16 @@ class Worker:
                 return
             if self._pending():
                 self._lock_order.let_neighbours_build()
-            # Stored failures first: they may save every other gate's hours.
-            for gate in self._pending():
-                if found := self._stored(gate):
-                    self._save_at_once(gate, found)
+            # Stored failures first: they may save every other check's hours.
+            for check in self._pending():
+                if found := self._stored(check):
+                    self._save_at_once(check, found)
                 elif not self.plan.rerun:
-                    reuse.copy_from_sibling(self.run, self._stamp(gate, Result(gate.name)))
-            for gate in self._pending():
+                    reuse.copy_from_sibling(self.run, self._stamp(check, Result(check.name)))
+            for check in self._pending():
                 if self._reason_to_skip():
                     return
-                self._try(gate, folder, lambda attempt: self._measure(attempt, built), "cancel", "stop")
+                self._try(check, folder, lambda attempt: self._measure(attempt, built), "cancel", "stop")
 
     def _build(self, attempt: LiveAttempt) -> None:
         attempt.phase("checking out")
@@ -94,15 +97,15 @@ class Worker:
     def _check_out_and_identify(self, attempt: LiveAttempt, keep: list[str]) -> None:
         checkout.check_out(attempt.shell.checkout, self.run.workdir, self.plan.sources, keep)
         attempt.read_environment()
-        if unmet := next(preflight.unmet_needs(attempt), None):
-            raise Trouble(unmet, retry=True)
+        if unmet := preflight.unmet_needs(attempt):
+            raise Trouble(unmet[0], retry=True)
         toolchain = preflight.identify_toolchain(attempt)
-        self._identities = {BUILD: toolchain, **preflight.identify_gates(attempt, self.plan.gates, toolchain)}
+        self._identities = {BUILD: toolchain, **preflight.identify_checks(attempt, self.plan.checks, toolchain)}
         self._stamp(self.plan.build, attempt.result)
 
     def _settle_from_store(self) -> bool:
         """When stored results answer everything, say so without the box's lock and without a build."""
-        steps = [self.plan.build, *self.plan.gates]
+        steps = [self.plan.build, *self.plan.checks]
         hopeful = all(step.known for step in steps) or any(k["fails"] for step in steps for k in step.known.values())
         if not self.plan.build.known or not hopeful or self.run.saved():
             return False
@@ -136,7 +139,7 @@ class Worker:
         if not keys:
             return None
         result.reused_attempt = max((step.known[key] for key in keys), key=lambda known: known["order"])["attempt"]
-        by_sources = step.known.get(result.key or "", {}).get("attempt") == result.reused_attempt
+        by_sources = result.key in keys and step.known[result.key]["attempt"] == result.reused_attempt
         result.reused_by = "sources" if by_sources else "objects"
         return result
 
@@ -148,7 +151,7 @@ class Worker:
             result = attempt.perform(action, guard)
             if not result.retry or not tries_left:
                 break
-            self.run.append("progress", step=step.name, phase=f"starting again: {result.reason}")
+            self.run.note({"step": step.name, "phase": f"starting again: {result.reason}"})
             # Longer after a long attempt: it costs little then, and gives the box time to recover.
             with attempt.shell.guarded(guard):
                 attempt.shell.wait(lambda: False, min(_RETRY_PAUSE + result.seconds / 20, 120))
@@ -171,7 +174,7 @@ class Worker:
 
     def _pending(self) -> list[Step]:
         latest = self._latest()
-        return [gate for gate in self.plan.gates if gate.name not in latest or latest[gate.name].retry]
+        return [check for check in self.plan.checks if check.name not in latest or latest[check.name].retry]
 
     def _work_is_left(self) -> bool:
         built = self._latest().get(BUILD)
@@ -184,14 +187,16 @@ class Worker:
             return any(known["fails"] for known in step.known.values() if known["attempt"] == result.reused_attempt)
         if result.outcome != "measured" or result.stopped:
             return result.outcome == "failed" or result.stopped == "regression"
-        reference = limits.comparable(step.reference_metrics, step.expect, same_host=not result.throttled)
-        return bool(limits.breaches(result.metrics, step.expect, reference))
+        ours = Scores(result.metrics, result.samples, result.throttled)
+        reference = Scores(step.reference_metrics, step.reference_samples)
+        # The plan holds only those of the reference's metrics that may be compared on this host.
+        return compare(ours, reference, step.expect, same_host=True).fails
 
     def _failure(self) -> str | None:
         latest = self._latest()
-        for step in (self.plan.build, *([] if self.plan.keep_going else self.plan.gates)):
+        for step in (self.plan.build, *([] if self.plan.keep_going else self.plan.checks)):
             if step.name in latest and self._fails(step, latest[step.name]):
-                return f"{self.plan.name} does not build" if step.name == BUILD else f"{step.job['name']} failed"
+                return f"{self.plan.name} does not build" if step.name == BUILD else f"{step.label} failed"
         return None
 
     def _reason_to_skip(self) -> str | None:

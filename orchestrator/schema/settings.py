@@ -4,6 +4,8 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import ConfigDict, Field, NonNegativeInt, PositiveInt, model_validator
 
+from orchestrator.contract.launchers import NAMED_LAUNCHERS, LauncherTraits, launcher_traits
+from orchestrator.contract.vendors import VENDORS
 from orchestrator.schema.values import (
     Arch,
     Bytes,
@@ -11,6 +13,7 @@ from orchestrator.schema.values import (
     Env,
     Folder,
     Host,
+    LauncherName,
     Limits,
     Lowercase,
     Many,
@@ -21,6 +24,7 @@ from orchestrator.schema.values import (
     Section,
     Text,
     UrlPath,
+    VendorName,
 )
 
 LOCAL = "local"
@@ -68,7 +72,7 @@ class Gpu(Section):
 
 class Target(Section):
     host: Annotated[Many[Host], Field(min_length=1, description="An ssh alias, `local`, or a list of like boxes.")]
-    vendor: Annotated[Literal["nvidia", "amd"], Lowercase]
+    vendor: Annotated[VendorName, Lowercase]
     arch: Arch = Field(description="Such as sm_121 or gfx1151.")
     required: bool = Field(True, description="An optional target is reported and never blocks.")
     workdir: Command = Field("~/.train", description="Holds everything that train keeps on the box.")
@@ -82,19 +86,23 @@ class Target(Section):
     needs: Needs = Field(default_factory=Needs)
     gpu: Gpu = Field(default_factory=Gpu)
     wrap: Command | None = Field(None, description="A queue's command; the runner is appended as its arguments.")
-    launcher: Annotated[Literal["direct", "slurm"], Lowercase] = "direct"
+    launcher: Annotated[LauncherName, Lowercase] = "direct"
     sbatch: Many[Text] = Field([], description="Options for sbatch, such as --gres=gpu:1.")
     build: Build
-    gates: Many[CheckSettings] = Field([], description="With none, the target is only built.")
+    checks: Many[CheckSettings] = Field([], alias="gates", description="With none, the target is only built.")
+
+    @property
+    def launcher_traits(self) -> LauncherTraits:
+        return launcher_traits(self.launcher, self.wrap)
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
-        if self.arch.startswith("sm_") != (self.vendor == "nvidia"):
+        if not self.arch.startswith(VENDORS[self.vendor].arch_prefix):
             raise ValueError(f"{self.arch} is not an architecture of {self.vendor}. Correct `vendor` or `arch`.")
         if len(set(self.host)) < len(self.host):
             raise ValueError("`host` names a box twice. Keep one.")
-        if self.launcher == "slurm" and self.wrap:
-            raise ValueError("`wrap` and `launcher: slurm` both name a queue. Keep one.")
+        if NAMED_LAUNCHERS[self.launcher].queues and self.wrap:
+            raise ValueError(f"`wrap` and `launcher: {self.launcher}` both name a queue. Keep one.")
         if any("\n" in option or not option.startswith("-") for option in self.sbatch):
             raise ValueError("Each `sbatch` entry is one option, such as --partition=gpu.")
         return self
@@ -133,7 +141,7 @@ class Cron(Section):
     schedule: Text = "*/10 * * * *"
 
 
-class Forge(Section):
+class ForgeSection(Section):
     kind: Annotated[Literal["github", "gitea"], Lowercase] | None = None
     api: Text | None = None
     repository: Text | None = Field(None, description="owner/name")
@@ -152,4 +160,11 @@ class Settings(Section):
     targets: Annotated[dict[Name, Target], Field(min_length=1)]
     profiles: dict[Name, Profile] = {}
     cron: Cron = Field(default_factory=Cron)
-    forge: Forge = Field(default_factory=Forge)
+    forge: ForgeSection = Field(default_factory=ForgeSection)
+
+    def to_json(self) -> object:
+        return self.model_dump(mode="json", by_alias=True)
+
+    @classmethod
+    def from_json(cls, data: Any) -> Self:
+        return cls.model_validate(data)

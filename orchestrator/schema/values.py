@@ -4,11 +4,13 @@ import math
 import posixpath
 import re
 from collections.abc import Callable
-from typing import Annotated, Any, TypeVar
+from typing import TYPE_CHECKING, Annotated, Any, Literal, TypeVar
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, FiniteFloat, WithJsonSchema
 
+from orchestrator.contract.launchers import NAMED_LAUNCHERS
 from orchestrator.contract.secrets import secrets_in
+from orchestrator.contract.vendors import VENDORS
 
 Item = TypeVar("Item")
 
@@ -91,10 +93,17 @@ def lowercase(value: Any) -> Any:
 
 
 Lowercase = BeforeValidator(lowercase)
+if TYPE_CHECKING:
+    VendorName = str
+    LauncherName = str
+else:
+    VendorName = Literal[tuple(VENDORS)]
+    LauncherName = Literal[tuple(NAMED_LAUNCHERS)]
 Many = Annotated[list[Item], BeforeValidator(as_list)]
 Name = Annotated[str, _matching(r"[A-Za-z0-9][\w.-]{0,63}", "Use letters, digits, `.`, `_` and `-`.")]
 Host = Annotated[str, _matching(r"\w[\w.@+-]*", "Give an ssh alias or `local`; ports go in your ssh configuration.")]
-Arch = Annotated[str, Lowercase, _matching(r"(sm_|gfx)\d[\w:+-]*", "Write it like sm_121 or gfx1151.")]
+_ARCH_PREFIXES = "|".join(vendor.arch_prefix for vendor in VENDORS.values())
+Arch = Annotated[str, Lowercase, _matching(rf"({_ARCH_PREFIXES})\d[\w:+-]*", "Write it like sm_121 or gfx1151.")]
 Text = Annotated[str, _matching(r"[^\x00]*", "It holds a NUL character.")]
 Scalar = Annotated[Text, WithJsonSchema({"type": ["string", "number", "boolean"]})]
 Command = Annotated[Scalar, Field(min_length=1)]

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from pydantic import BaseModel, ValidationError
+from pydantic.json_schema import JsonSchemaValue
 from pydantic_core import ErrorDetails
 from ruamel.yaml import YAML
 from ruamel.yaml.error import MarkedYAMLError, YAMLError
@@ -149,7 +150,7 @@ class YamlFile:
 def _keys_at(model: type[BaseModel], place: Place) -> list[str]:
     root = model.model_json_schema()
 
-    def resolve(schema: dict[str, Any]) -> dict[str, Any]:
+    def resolve(schema: JsonSchemaValue) -> JsonSchemaValue:
         schema = next((option for option in schema.get("anyOf", []) if "$ref" in option or "items" in option), schema)
         return root["$defs"][schema["$ref"].rpartition("/")[2]] if "$ref" in schema else schema
 

@@ -1,5 +1,6 @@
 """A git repository on the controller, driven through the `git` command."""
 
+import logging
 import os
 import subprocess
 from collections.abc import Collection, Mapping
@@ -16,6 +17,8 @@ PrNumber = NewType("PrNumber", int)
 # Set when train is started from a git hook; they would aim our commands at the user's own checkout.
 _CALLERS_REPOSITORY = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_OBJECT_DIRECTORY", "GIT_COMMON_DIR")
 _WITHOUT_USER_CONFIG = {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1", "GIT_CONFIG_COUNT": "0"}
+
+log = logging.getLogger(__name__)
 
 
 class GitError(TrainError):
@@ -37,6 +40,7 @@ class Repo:
         stdout: IO[bytes] | int = subprocess.PIPE,
     ) -> subprocess.CompletedProcess[bytes]:
         """Run git. Only calls to the origin read the user's configuration, so merges are the same for everyone."""
+        log.debug("git %s", " ".join(args))
         environment = {name: value for name, value in os.environ.items() if name not in _CALLERS_REPOSITORY}
         environment |= {"GIT_TERMINAL_PROMPT": "0", "LC_ALL": "C", "GIT_LITERAL_PATHSPECS": "1"}
         environment |= {} if user_config else _WITHOUT_USER_CONFIG

@@ -1,1 +1,1 @@
-"""Pure functions from stored evidence and rules to a verdict."""
+"""From stored evidence and limits to a verdict. Nothing here writes, or contacts a box."""

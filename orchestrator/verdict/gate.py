@@ -1,13 +1,13 @@
 """Judge a whole gate: may this stack land?"""
 
 from dataclasses import dataclass, replace
-from typing import Literal
 
+from orchestrator.evidence.columns import GateState, Word
 from orchestrator.evidence.models import Cell, Gate
+from orchestrator.kinds import kind_of
 from orchestrator.verdict.cells import Judgement, judge_cell
 from orchestrator.verdict.parity import judge_parity
 
-Word = Literal["pass", "fail", "incomplete", "stale"]
 EXIT_CODES: dict[str, int] = {"pass": 0, "fail": 1, "incomplete": 3, "stale": 4}
 
 
@@ -22,23 +22,23 @@ class Verdict:
 
 def decide(gate: Gate) -> Verdict:
     judged = _judge_cells(gate)
-    required = _required(gate)
+    required = set(gate.required_targets)
     cells = [cell for cell in gate.cells if cell.role == "candidate" and cell.target in required]
     if conflicts := gate.stack.conflicts:
         return Verdict(
             "fail", "; ".join(f"{pr.label} {pr.note} in {_some(pr.conflicts)}" for pr in conflicts[:3]), judged
         )
     failed = [cell for cell in cells if judged[cell.id].status == "fail"]
-    if broken := list(dict.fromkeys(cell.target for cell in failed if not cell.job)):
+    if broken := list(dict.fromkeys(cell.target for cell in failed if cell.is_build)):
         reason = f"{_some(broken)} {'does' if len(broken) == 1 else 'do'} not build"
         return Verdict("fail", reason, judged, reason)
     if failed:
         first_cause = judged[failed[0].id].reason.partition("; ")[0]
         return Verdict("fail", f"{failed[0].target} fails {failed[0].label}: {first_cause}", judged)
-    if gate.heads is None and not gate.cancelled:
+    if gate.state is GateState.RUNNING and not gate.cancelled:
         return Verdict("incomplete", "still running", judged)
     unanswered = [cell for cell in cells if judged[cell.id].status != "pass"]
-    if gate.cancelled and (unanswered or gate.heads is None):
+    if gate.cancelled and (unanswered or gate.state is GateState.RUNNING):
         return Verdict("incomplete", "cancelled", judged)
     if unanswered or not cells:
         return Verdict("incomplete", _first_gap(unanswered, judged), judged)
@@ -53,17 +53,15 @@ def decide(gate: Gate) -> Verdict:
     return Verdict("pass", _why_it_passes(gate, cells, judged), judged)
 
 
-def _required(gate: Gate) -> set[str]:
-    return {target["name"] for target in gate.targets if target["required"]}
-
-
 def _judge_cells(gate: Gate) -> dict[int, Judgement]:
     judged = {cell.id: judge_cell(cell) for cell in gate.cells}
-    builds = {cell.run_id: judged[cell.id] for cell in gate.cells if not cell.job and cell.run_id}
-    parity = [cell for cell in gate.cells if cell.rules.get("kind") == "parity" and judged[cell.id].status == "pass"]
+    builds = {cell.run_id: judged[cell.id] for cell in gate.cells if cell.is_build and cell.run_id}
+    parity = [
+        cell for cell in gate.cells if kind_of(cell.rules).compared_across_targets and judged[cell.id].status == "pass"
+    ]
     for cell in parity:
         peers = [peer for peer in parity if peer.job == cell.job and peer.target != cell.target]
-        judged[cell.id] = judge_parity(cell, peers, _required(gate))
+        judged[cell.id] = judge_parity(cell, peers, set(gate.required_targets))
     for cell in gate.cells:
         if cell.job and not cell.attempt and cell.run_id and builds[cell.run_id].status == "fail":
             judged[cell.id] = Judgement("skipped", f"{cell.target} does not build")
@@ -81,13 +79,15 @@ def _first_gap(unanswered: list[Cell], judged: dict[int, Judgement]) -> str:
 
 def _why_it_passes(gate: Gate, cells: list[Cell], judged: dict[int, Judgement]) -> str:
     names = _some(list(dict.fromkeys(cell.target for cell in cells)))
-    gates = [cell for cell in cells if cell.job]
+    checks = [cell for cell in cells if cell.job]
     count = {1: "its gate passes", 2: "both required gates pass"}.get(
-        len(gates), f"all {len(gates)} required gates pass"
+        len(checks), f"all {len(checks)} required gates pass"
     )
-    parts = [f"it builds on {names}" + (f", and {count}" if gates else "; no workload was run")]
-    parts += dict.fromkeys(judged[cell.id].reason for cell in gates if judged[cell.id].reason)
-    optional = [cell for cell in gate.cells if cell.role == "candidate" and cell.target not in _required(gate)]
+    parts = [f"it builds on {names}" + (f", and {count}" if checks else "; no workload was run")]
+    parts += dict.fromkeys(judged[cell.id].reason for cell in checks if judged[cell.id].reason)
+    optional = [
+        cell for cell in gate.cells if cell.role == "candidate" and cell.target not in set(gate.required_targets)
+    ]
     for status, verb in (("fail", "failed"), ("incomplete", "gave no answer")):
         if others := list(dict.fromkeys(cell.target for cell in optional if judged[cell.id].status == status)):
             parts.append(f"optional {_some(others)} {verb}")

@@ -12,9 +12,11 @@ import pytest
 
 from orchestrator.contract.bfcl.archive import unpack
 from orchestrator.contract.bfcl.checker import Checker
-from orchestrator.kinds import bfcl
-from orchestrator.kinds.bfcl import Draw
-from orchestrator.runner.serving.chat import Call, ChatError, Reply, complete
+from orchestrator.contract.replies import Reply, ToolCall
+from orchestrator.kinds.bfcl.dataset import bundle
+from orchestrator.kinds.bfcl.draw import Draw
+from orchestrator.kinds.bfcl.responses import rescore
+from orchestrator.runner.serving.chat import ChatError, complete
 from tests.rigs import llama
 from tests.rigs.sshd import free_port
 from tests.rigs.tools import tool
@@ -26,7 +28,7 @@ pytestmark = pytest.mark.heavy
 
 @pytest.fixture(scope="module")
 def st995():
-    return unpack(bfcl.bundle(Draw()))
+    return unpack(bundle(Draw()))
 
 
 def sha256(text):
@@ -55,7 +57,7 @@ def test_prompts_are_those_of_an_installed_bfcl_eval(st995):
 def test_concurrent_first_uses_share_one_wheel(tmp_path, monkeypatch):
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
     with ThreadPoolExecutor() as pool:
-        assert len(set(pool.map(bfcl.bundle, [Draw()] * 3))) == 1
+        assert len(set(pool.map(bundle, [Draw()] * 3))) == 1
     assert [path.suffix for path in (tmp_path / "train").iterdir()] == [".whl"]
 
 
@@ -70,7 +72,7 @@ def test_rescoring_the_answer_key_as_a_person_would_save_it(tmp_path, st995, enc
         ]
         lines.append(json.dumps({"sample_id": row["id"], "tool_calls": calls}))
     (tmp_path / "responses.jsonl").write_text("\r\n\r\n".join(reversed(lines)), encoding="utf-8-sig")
-    samples, metrics = bfcl.rescore(tmp_path / "responses.jsonl", Draw())
+    samples, metrics = rescore(tmp_path / "responses.jsonl", Draw())
     # The key holds Java and JavaScript values decoded, not as a model must write them, and contradicts two schemas.
     wrong = {key for key, sample in samples.items() if not sample["right"] and "java" not in key}
     assert wrong == {"parallel_multiple_12", "parallel_multiple_26"}
@@ -79,7 +81,7 @@ def test_rescoring_the_answer_key_as_a_person_would_save_it(tmp_path, st995, enc
 
 def mark(st995, sample_id, **arguments):
     [row] = [row for row in st995.rows if row["id"] == sample_id]
-    call = Call(row["tools"][0]["function"]["name"], json.dumps(arguments))
+    call = ToolCall(row["tools"][0]["function"]["name"], json.dumps(arguments))
     return Checker(st995.sources).mark(row, Reply("", "", [call]))["right"]
 
 
@@ -97,7 +99,7 @@ def test_a_looping_model_cannot_hang_the_checker(st995):
 
 def test_the_client_runs_on_the_oldest_python(tmp_path):
     with scripted_server(never_calls) as url:
-        result = run_client(tmp_path, bfcl.bundle(Draw()), url, python=tool("python310/bin/python3")).result
+        result = run_client(tmp_path, bundle(Draw()), url, python=tool("python310/bin/python3")).result
     assert result["metrics"] == {"overall_accuracy": 11.26, "normalized_single_turn_score": 33.33, "samples": 995}
 
 
@@ -128,11 +130,11 @@ def llama_server(folder, template):
 
 
 def test_a_real_model_repeats_itself_and_a_broken_template_loses_samples(tmp_path):
-    bundle = bfcl.bundle(Draw(1, 0, 0, 0))
+    packed = bundle(Draw(1, 0, 0, 0))
 
     def samples(template):
         with llama_server(tmp_path, template) as url:
-            return run_client(tmp_path, bundle, url, max_tokens=llama.MAX_TOKENS).result["samples"]
+            return run_client(tmp_path, packed, url, max_tokens=llama.MAX_TOKENS).result["samples"]
 
     working, again, broken = map(samples, [llama.WORKING_TEMPLATE, llama.WORKING_TEMPLATE, llama.BROKEN_TEMPLATE])
     assert again == working

@@ -4,8 +4,8 @@ import json
 
 import pytest
 
-from orchestrator.kinds.bfcl import Draw
 from orchestrator.kinds.bfcl.dataset import load
+from orchestrator.kinds.bfcl.draw import Draw
 from tests.rigs.lab import GOOD, commit, squash
 from tests.rigs.llama_lab import BROKEN, UNCHANGED, serve_a_real_model
 

@@ -3,7 +3,6 @@
 import os
 import signal
 import sys
-from dataclasses import asdict
 from pathlib import Path
 from tempfile import TemporaryFile
 
@@ -66,7 +65,7 @@ def starts(lab, name):
 def runners(lab):
     """The supervisor and then the worker, of a lab that has one run."""
     found = [processes.read(pid) for pid in set(lab.strays())]
-    found = [proc for proc in found if proc and b"\0keep\0" in _arguments(proc.pid)]
+    found = [proc for proc in found if proc and b"\0supervise\0" in _arguments(proc.pid)]
     return [proc.pid for proc in sorted(found, key=lambda proc: proc.parent in {each.pid for each in found})]
 
 
@@ -107,7 +106,7 @@ class Bench:
         target = Target.model_validate(PLAIN | {"python": sys.executable} | keys).model_dump(mode="json")
         run = RunFolder(self.workdir / "runs" / new_run_id())
         step, collected = Step(BUILD, source_key=sources[0].tree), [earlier.path.name for earlier in self.runs]
-        run.create(asdict(Plan("a test", "project", "box", target, sources, step, [], collected=collected)))
+        run.create(Plan("a test", "project", "box", target, sources, step, [], collected=collected))
         trees = [source.tree for source in sources]
         with TemporaryFile() as pack:
             write_pack(repo, trees, [], pack)

@@ -12,7 +12,8 @@ from orchestrator.evidence import queries
 from orchestrator.evidence.models import Gate, Run
 from orchestrator.gating.prepare.start import cell_for
 from orchestrator.gating.project import Project
-from orchestrator.plan.planner import check_spec
+from orchestrator.plan.options import Options
+from orchestrator.plan.step_spec import check_spec
 from orchestrator.source.stack.model import Pr, Stack
 from orchestrator.source.stack.spec import parse
 
@@ -109,7 +110,7 @@ class Store:
     ):
         """One gate with one result. `head` tells the trees of one name apart; `other` changes the conditions."""
         number, config = next(self._numbers), self.project.config
-        job = config.settings.targets["strix"].gates["iterations" in metrics]
+        job = config.settings.targets["strix"].checks["iterations" in metrics]
         subject = check_spec(config, "strix", job)
         subject = replace(subject, conditions=subject.conditions | (other or {}))
         parts = parse(spec, "main").parts
@@ -119,12 +120,16 @@ class Store:
         created = FIRST_DAY + (number if day is None else day) * DAY
         with self.db.write() as session:
             gate = Gate(
-                created=created, identity="", spec=spec, stack_json=stack.to_json(), options={}, settings={}, targets=[]
+                created=created,
+                identity="",
+                spec=spec,
+                stack=stack,
+                options=Options(),
+                settings=config.settings,
+                targets=[],
             )
             run = Run(uid=str(number), gate=gate, target="strix", host=host, workdir="", role=role, folder="", trees=[])
             cell = cell_for(subject, stack, tree, role, step="", status=status, gate=gate, run=run)
-            names = ("spec", "target", "job", "profile", "series", "conditions", "source_key", "run")
-            result = Result("", started=created, metrics=metrics, **facts)
-            own = {name: getattr(cell, name) for name in names}
-            cell.attempt = queries.new_attempt(result, name="", host=host, kernel_free_key="", **own)
             session.add(cell)
+            session.flush()
+            cell.attempt = queries.new_attempt(cell, Result("", started=created, metrics=metrics, **facts), "", host)

@@ -1,31 +1,55 @@
 """Store Atlas's records as results that can be a reference, and never a pass."""
 
 from pathlib import Path
-from typing import Any
+from typing import TypedDict
 
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from orchestrator.commands.atlas.records import ParsedRecord, read
-from orchestrator.commands.history.results import UNKNOWN_HOST
 from orchestrator.contract import limits
 from orchestrator.errors import UsageError
 from orchestrator.evidence import queries
-from orchestrator.evidence.models import Attempt, Cell
+from orchestrator.evidence.models import UNKNOWN_HOST, Attempt, Cell
 from orchestrator.gating.prepare.start import cell_for
 from orchestrator.gating.project import Project
 from orchestrator.plan.planner import chosen_targets
-from orchestrator.report import figures
+from orchestrator.report import wording
 from orchestrator.schema.settings import Target
 from orchestrator.schema.yamlfile import nearest
 from orchestrator.source.git import CommitId, TreeId
 from orchestrator.source.stack.model import Stack
 
 
+class ImportedRecord(TypedDict):
+    file: str
+    name: str
+    attempt: int
+    job: str | None
+    model: str
+    host: str
+    created: float
+    metrics: dict[str, float]
+    score: str
+    n: int | None
+    reference: bool
+    unlike: list[str]
+    reason: str
+    action: str
+    notes: list[str]
+
+
+class Imported(TypedDict):
+    target: str
+    profile: str
+    stack: str | None
+    records: list[ImportedRecord]
+
+
 def import_records(
     project: Project, paths: list[Path], target: str, profile: str, stack_name: str | None, host: str | None
-) -> dict[str, Any]:
-    """All of the files, or none. Only `stack_name` needs the origin."""
+) -> Imported:
+    """Store all of the files, or none. Only `stack_name` needs the origin."""
     settings = project.config.settings
     chosen_targets(settings, [target])
     if profile not in settings.profiles:
@@ -39,8 +63,8 @@ def import_records(
         for parsed, cell in zip(parsed_records, cells, strict=True):
             attempt, action = _store(session, parsed, cell, host)
             notes = _notes(parsed, attempt, settings.targets[target], stack)
-            records.append(_described(parsed, attempt) | {"action": action, "notes": notes})
-    return {"target": target, "profile": profile, "stack": stack and stack.spec, "records": records}
+            records.append(_described(parsed, attempt, action, notes))
+    return {"target": target, "profile": profile, "stack": stack.spec if stack else None, "records": records}
 
 
 def _composed(project: Project, name: str) -> Stack:
@@ -53,10 +77,10 @@ def _composed(project: Project, name: str) -> Stack:
 
 
 def _cell(project: Project, parsed: ParsedRecord, stack: Stack | None) -> Cell:
-    key = project.planner.source_key(parsed.subject, stack.tree) if stack else ""
+    key = project.planner.source_key(parsed.spec, stack.tree) if stack else ""
     name = (parsed.record.commit or parsed.record.run_id or f"record-{parsed.digest[:8]}")[:64]
     stack = stack or Stack(name, name, CommitId(""), TreeId(""), [], CommitId(""), TreeId(""))
-    return cell_for(parsed.subject, stack, key, "imported", step="", status="imported")
+    return cell_for(parsed.spec, stack, key, "imported", step="", status="imported")
 
 
 def _store(session: Session, parsed: ParsedRecord, cell: Cell, host: str | None) -> tuple[Attempt, str]:
@@ -71,22 +95,14 @@ def _store(session: Session, parsed: ParsedRecord, cell: Cell, host: str | None)
             return attempt, "already stored"
     else:
         host = host or parsed.record.hostname or UNKNOWN_HOST
-        facts = ("spec", "target", "job", "profile", "series", "conditions", "source_key")
-        attempt = queries.new_attempt(
-            parsed.result,
-            imported=f"{parsed.digest}@{host}",
-            name=parsed.result.step,
-            host=host,
-            kernel_free_key="",
-            **{fact: getattr(cell, fact) for fact in facts},
-        )
+        attempt = queries.new_attempt(cell, parsed.result, parsed.result.step, host, f"{parsed.digest}@{host}")
     cell.attempt = attempt
     session.add(cell)
     session.flush()
     return attempt, action
 
 
-def _described(parsed: ParsedRecord, attempt: Attempt) -> dict[str, Any]:
+def _described(parsed: ParsedRecord, attempt: Attempt, action: str, notes: list[str]) -> ImportedRecord:
     result = attempt.result
     return {
         "file": str(parsed.path),
@@ -97,25 +113,27 @@ def _described(parsed: ParsedRecord, attempt: Attempt) -> dict[str, Any]:
         "host": attempt.host,
         "created": attempt.created,
         "metrics": result.metrics,
-        "score": figures.score(result.metrics, parsed.subject.expect),
-        "n": figures.count(result.metrics),
+        "score": wording.score(result.metrics, parsed.spec.expect),
+        "n": wording.count(result.metrics),
         "reference": attempt.whole and not parsed.unlike,
         "unlike": parsed.unlike,
         "reason": result.reason,
+        "action": action,
+        "notes": notes,
     }
 
 
 def _notes(parsed: ParsedRecord, attempt: Attempt, target: Target, stack: Stack | None) -> list[str]:
-    record, subject = parsed.record, parsed.subject
-    notes = ["it was measured on a tree with uncommitted changes"] * record.dirty
+    record, spec = parsed.record, parsed.spec
+    notes = ["it was measured on a tree with uncommitted changes"] if record.dirty else []
     heads = [stack.commit, stack.prs[-1].head if stack.prs else ""] if stack else []
     if stack and record.commit and not any(head.startswith(record.commit.lower()) for head in heads):
         notes.append(f"it names the commit {record.commit}, which is not {stack.spec}; it is linked on your word")
     if not attempt.whole or parsed.unlike:
         return notes
-    if not any((gate.job, gate.profile) == (subject.job_name, subject.profile_name) for gate in target.gates):
-        notes.append(f"no gate of {subject.target} runs {subject.job_name} with {subject.profile_name} yet")
-    if attempt.host not in target.host and (speeds := ", ".join(limits.speed_metrics(subject.expect))):
+    if not any((check.job, check.profile) == (spec.job_name, spec.profile_name) for check in target.checks):
+        notes.append(f"no gate of {spec.target} runs {spec.job_name} with {spec.profile_name} yet")
+    if attempt.host not in target.host and (speeds := ", ".join(limits.speed_metrics(spec.expect))):
         notes.append(
             f"{speeds} will not be compared, since its host is {attempt.host};"
             f" if it ran on {target.host[0]}, import it with `--host {target.host[0]}`"

@@ -11,12 +11,12 @@ from orchestrator.contract.atlas_record import AtlasRecord
 from orchestrator.contract.files import digest, read_record
 from orchestrator.contract.result import Outcome, Result
 from orchestrator.contract.secrets import redact
+from orchestrator.contract.vendors import VENDORS
 from orchestrator.errors import UsageError
-from orchestrator.kinds.base import AtlasJob
-from orchestrator.plan.planner import StepSpec, check_spec
+from orchestrator.kinds.atlas import AtlasJob
+from orchestrator.plan.step_spec import StepSpec, check_spec
 from orchestrator.schema.settings import CheckSettings
 
-_VENDOR_WORDS = {"nvidia": "nvidia", "amd": "amd", "radeon": "amd"}
 _WHAT_TO_GIVE = "Give the JSON files under Atlas's .benchmarks/ or $ATLAS_HOME/runs/. Nothing was imported."
 
 
@@ -24,7 +24,7 @@ _WHAT_TO_GIVE = "Give the JSON files under Atlas's .benchmarks/ or $ATLAS_HOME/r
 class ParsedRecord:
     path: Path
     record: AtlasRecord
-    subject: StepSpec
+    spec: StepSpec
     """With the record's own conditions wherever they differ from the configured ones."""
     unlike: list[str]
     result: Result
@@ -34,14 +34,14 @@ class ParsedRecord:
         """Of what the record says and the series that it joins, however the file was saved."""
         record = self.record
         facts = (record.benchmark, record.model, record.recorded_at, record.run_id, record.commit, record.metrics)
-        return digest(facts, self.result.outcome, self.subject.series)
+        return digest(facts, self.result.outcome, self.spec.series)
 
 
 def read(config: Config, path: Path, target: str, profile: str) -> ParsedRecord:
     text, record = _parsed(path)
-    gate, job = _gate_for(config, path, record, target, profile)
-    wanted = check_spec(config, target, gate)
-    subject = replace(wanted, conditions=wanted.conditions | _own_conditions(record, job, wanted))
+    check, job = _check_for(config, path, record, target, profile)
+    wanted = check_spec(config, target, check)
+    spec = replace(wanted, conditions=wanted.conditions | _own_conditions(record, job, wanted))
     # Under other parameters, the job's sample count says nothing about whether the run was whole.
     counted = not record.other_params(job.params)
     outcome, reason = _outcome(record, job, wanted.expect if counted else {})
@@ -58,7 +58,7 @@ def read(config: Config, path: Path, target: str, profile: str) -> ParsedRecord:
         run_id=record.run_id,
         record=text,
     )
-    return ParsedRecord(path, record, subject, unlike(subject.conditions, wanted.conditions), result)
+    return ParsedRecord(path, record, spec, unlike(spec.conditions, wanted.conditions), result)
 
 
 def _parsed(path: Path) -> tuple[str, AtlasRecord]:
@@ -80,32 +80,33 @@ def _parsed(path: Path) -> tuple[str, AtlasRecord]:
     raise UsageError(f"Cannot import {path}: {cause}. {_WHAT_TO_GIVE}")
 
 
-def _gate_for(
+def _check_for(
     config: Config, path: Path, record: AtlasRecord, target: str, profile: str
 ) -> tuple[CheckSettings, AtlasJob]:
-    """The target's own gates come first, and of those the one that is nearest to the record."""
+    """The target's own checks come first, and of those the one that is nearest to the record."""
     jobs = {
         name: job
         for name, job in config.jobs.items()
         if isinstance(job, AtlasJob) and job.benchmark == record.benchmark
     }
-    gates = [gate for gate in config.settings.targets[target].gates if gate.job in jobs]
-    gate = min(
-        gates or [CheckSettings(job=name) for name in jobs],
-        key=lambda gate: (gate.profile != profile, len(record.other_params(jobs[gate.job].params))),
+    checks = [check for check in config.settings.targets[target].checks if check.job in jobs]
+    check = min(
+        checks or [CheckSettings(job=name) for name in jobs],
+        key=lambda check: (check.profile != profile, len(record.other_params(jobs[check.job].params))),
         default=None,
     )
-    if not gate:
+    if not check:
         raise UsageError(
             f"Cannot import {path}: no gate in {config.path.name} runs the benchmark `{record.benchmark[:60]}`."
             " Add one whose job has `kind: atlas` and that `benchmark`. Nothing was imported."
         )
-    return gate.model_copy(update={"profile": profile}), jobs[gate.job]
+    return check.model_copy(update={"profile": profile}), jobs[check.job]
 
 
 def _own_conditions(record: AtlasRecord, job: AtlasJob, wanted: StepSpec) -> dict[str, str]:
-    gpu = record.hardware.get("name", "").lower()
-    vendor = next((vendor for word, vendor in _VENDOR_WORDS.items() if word in gpu), wanted.conditions["target.vendor"])
+    gpu = (record.hardware.get("name") or "").lower()
+    makers = [vendor.name for vendor in VENDORS.values() if any(brand in gpu for brand in vendor.brands)]
+    vendor = makers[0] if makers else wanted.conditions["target.vendor"]
     params = {f"job.params.{name}": value for name, value in record.other_params(job.params).items()}
     return {"profile.model": record.model, "target.vendor": vendor, **params}
 

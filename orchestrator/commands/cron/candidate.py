@@ -5,10 +5,11 @@ import time
 from sqlalchemy import update
 
 from orchestrator.commands.cron import due
-from orchestrator.commands.cron.collect import TickLog
+from orchestrator.commands.cron.tick_log import TickLog
 from orchestrator.commands.pick.picker import Dropped, NoAnswer, Picked, Picker, build_now, read_build
 from orchestrator.contract.files import digest
-from orchestrator.evidence.already_sent import remembering
+from orchestrator.evidence.already_said import AlreadySaid
+from orchestrator.evidence.columns import Origin
 from orchestrator.evidence.models import Gate
 from orchestrator.gating.deliver.delivery import deliver
 from orchestrator.gating.deliver.posting import CommitStatus, Post, covering, posting
@@ -38,17 +39,19 @@ class Candidate:
 
     def tell_dropped(self, picked: Picked) -> None:
         dropped = {each.pr.number: each for each in picked.dropped}
-        with remembering(self._workspace.state / "cron/dropped.json") as memo:
-            for pr in picked.asked.prs:
-                post = self._post(picked, dropped[pr.number]) if pr.number in dropped else None
-                if memo.set(f"said {pr.label}", post and post.gist) and post:
-                    reason = dropped[pr.number].reason
-                    self._tick_log.add("dropped", f"{pr.label} is left out: {reason}.", number=pr.number, reason=reason)
-                with self._tick_log.noting_trouble():
-                    if post and self._settings.cron.post and memo.get(f"posted {pr.label}") != post.gist:
-                        with posting(self._workspace.state, self._settings) as poster:
-                            poster.send([post], time.time())
-                    memo.set(f"posted {pr.label}", post.gist if post and self._settings.cron.post else None)
+        said = AlreadySaid(self._workspace.db, "dropped")
+        for pr in picked.asked.prs:
+            if pr.number not in dropped:
+                said.set(f"said {pr.label}", None)
+                said.set(f"posted {pr.label}", None)
+                continue
+            post, reason = self._post(picked, dropped[pr.number]), dropped[pr.number].reason
+            if said.set(f"said {pr.label}", post.gist):
+                self._tick_log.add("dropped", f"{pr.label} is left out: {reason}.", number=pr.number, reason=reason)
+            if self._settings.cron.post and said.get(f"posted {pr.label}") != post.gist:
+                with self._tick_log.noting_trouble(), posting(self._workspace, self._settings) as poster:
+                    poster.send([post], time.time())
+                    said.set(f"posted {pr.label}", post.gist)
 
     def _answer(self, request: GateRequest) -> int:
         tries = self._settings.cron.tries
@@ -72,7 +75,7 @@ class Candidate:
         with self._workspace.db.write() as session:
             same = Gate.identity == session.get_one(Gate, gate_id).identity
             if len(due.latest(session, cron.tries, same)) == cron.tries:
-                delivery = {"origin": due.CANDIDATE, "wants_post": cron.post, "announced": None}
+                delivery = {"origin": Origin.CRON_CANDIDATE, "wants_post": cron.post, "announced": None}
                 session.execute(update(Gate).where(Gate.id == gate_id).values(delivery))
         self._tick_log.problems(deliver(self._workspace, gate_id, self._settings))
 
@@ -88,5 +91,5 @@ class Candidate:
             )
             for name in self._settings.targets
         ]
-        body = render_markdown(self._workspace.folder, "pick-dropped.md.j2", **picked.document(), pr=facts)
+        body = render_markdown(self._workspace.folder, "pick-dropped.md.j2", picked.document(), pr=facts)
         return Post(pr.number, pr.head, statuses, body, digest(body, covers))

@@ -1,60 +1,20 @@
 """Follow open gates in the background, each by one tick at a time, and deliver each verdict as it comes."""
 
 import threading
-import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
 
-from orchestrator.boxes.connection import Mode
+from orchestrator.boxes.mode import Mode
+from orchestrator.commands.cron.tick_log import TickLog
 from orchestrator.contract.files import open_lock, try_lock
-from orchestrator.contract.result import Result
-from orchestrator.errors import TrainError
 from orchestrator.evidence import queries
-from orchestrator.evidence.models import Gate, Run
+from orchestrator.evidence.columns import Origin
+from orchestrator.evidence.models import Gate
+from orchestrator.gating.attend import attend
 from orchestrator.gating.deliver.delivery import deliver, deliver_late, undelivered
-from orchestrator.gating.follow.follower import follow
 from orchestrator.gating.workspace import Workspace
 from orchestrator.schema.settings import Settings
-
-Event = dict[str, Any]
-
-
-@dataclass
-class TickLog:
-    """What a tick did. As a watcher of gates, it keeps their progress out of cron's log."""
-
-    tell: Callable[[Event], None]
-    events: list[Event] = field(default_factory=list)
-
-    def add(self, event: str, text: str, **facts: Any) -> None:
-        entry = {"event": event, "time": time.time(), "text": text, **facts}
-        self.events.append(entry)
-        self.tell(entry)
-
-    @contextmanager
-    def noting_trouble(self) -> Iterator[None]:
-        """One duty's trouble does not keep a tick from its others."""
-        try:
-            yield
-        except TrainError as error:
-            if not any(event["text"] == str(error) for event in self.events):
-                self.add("problem", str(error), exit_code=error.exit_code)
-
-    def problems(self, texts: list[str]) -> None:
-        for text in texts:
-            self.add("problem", text, exit_code=TrainError.exit_code)
-
-    def progress(self, run: Run, progress: dict[str, Any]) -> None:
-        pass
-
-    def result(self, run: Run, result: Result) -> None:
-        pass
-
-    def notice(self, text: str) -> None:
-        self.add("notice", text)
 
 
 @contextmanager
@@ -89,7 +49,7 @@ class Collector:
     def launch(self, gate_id: int) -> threading.Thread:
         """Returns once the boxes have it, so that gates reach a box in the order in which they were started."""
         self._tried.add(gate_id)
-        follow(self._workspace, [gate_id], Mode.LAUNCH, self._tick_log)
+        attend(self._workspace, gate_id, Mode.LAUNCH, self._tick_log)
         return self._attend_in_background(gate_id, None)
 
     def _attend_in_background(self, gate_id: int, known_verdict: str | None) -> threading.Thread:
@@ -114,10 +74,10 @@ class Collector:
             self._crashes.append(error)
 
     def _see_through(self, gate_id: int, known_verdict: str | None) -> Gate:
-        follow(self._workspace, [gate_id], Mode.FOLLOW, self._tick_log)
+        attend(self._workspace, gate_id, Mode.FOLLOW, self._tick_log)
         with self._db.read() as session:
             gate = session.get_one(Gate, gate_id)
-        if gate.verdict != known_verdict and gate.origin != "pick":
+        if gate.verdict != known_verdict and gate.origin is not Origin.PICK:
             text = f"Gate {gate_id}, {gate.spec}: {gate.verdict}: {gate.reason}."
             self._tick_log.add("verdict", text, gate=gate_id, spec=gate.spec, verdict=gate.verdict)
         self._tick_log.problems(deliver(self._workspace, gate_id, self._current))

@@ -2,15 +2,15 @@
 
 import hashlib
 import os
-import re
 import shlex
 import shutil
 import subprocess
 import sys
-from dataclasses import dataclass
+from datetime import datetime
 from pathlib import Path
 
 import jinja2
+from cronsim import CronSim, CronSimError
 
 from orchestrator.errors import TrainError, UsageError
 from orchestrator.resources import SHIPPED
@@ -20,36 +20,10 @@ _USUAL_PATH = ("/usr/local/bin", "/usr/bin", "/bin")
 _WHERE_LOGINS_ARE_KEPT = ("XDG_CONFIG_HOME", "GH_CONFIG_DIR")
 _MAX_LINE_BYTES = 998  # past this, one cron refuses a command and another cuts it short
 _NICKNAMES = ("@hourly", "@daily", "@midnight", "@weekly", "@monthly", "@yearly", "@annually", "@reboot")
-_RANGE = re.compile(r"(?:\*|(\w{1,3})-(\w{1,3}))(?:/0?[1-9]\d?)?|(\w{1,3})", re.ASCII)
 
 
 class CrontabError(TrainError):
     pass
-
-
-@dataclass(frozen=True)
-class _Field:
-    name: str
-    low: int
-    high: int
-    words: str = ""
-
-    def accepts(self, item: str) -> bool:
-        found = _RANGE.fullmatch(item)
-        if not found:
-            return False
-        named = {word: self.low + index for index, word in enumerate(self.words.split())}
-        ends = [int(end) if end.isdigit() else named.get(end.lower(), -1) for end in found.groups() if end]
-        return ends == sorted(ends) and all(self.low <= end <= self.high for end in ends)
-
-
-_FIELDS = (
-    _Field("minute", 0, 59),
-    _Field("hour", 0, 23),
-    _Field("day", 1, 31),
-    _Field("month", 1, 12, "jan feb mar apr may jun jul aug sep oct nov dec"),
-    _Field("weekday", 0, 7, "sun mon tue wed thu fri sat"),
-)
 
 
 def environment() -> dict[str, str]:
@@ -133,16 +107,16 @@ def _checked(schedule: str) -> str:
     fields = schedule.split()
     if schedule.strip() in _NICKNAMES:
         return fields[0]
-    if len(fields) != len(_FIELDS):
+    if len(fields) != 5:
         raise UsageError(
             f"{schedule!r} is not a cron schedule. Give five fields, like '*/10 * * * *', or {', '.join(_NICKNAMES)}."
         )
-    for field, text in zip(_FIELDS, fields, strict=True):
-        if not all(field.accepts(item) for item in text.split(",")):
-            raise UsageError(
-                f"The {field.name} in the schedule {schedule!r} cannot be {text!r}. "
-                f"Use *, a number from {field.low} to {field.high}, a rising range, */STEP or a list of these."
-            )
+    try:
+        CronSim(" ".join(fields), datetime.now())
+    except CronSimError as error:
+        raise UsageError(
+            f"{error} in the schedule {schedule!r}. Use *, a number, a rising range, */STEP or a list of these."
+        ) from None
     return " ".join(fields)
 
 

@@ -11,9 +11,6 @@ from orchestrator.evidence.models import Gate
 from orchestrator.gating.project import Project
 from orchestrator.source.stack.compose import restack
 
-STACK, CANDIDATE, CHECK = "cron", "candidate", "check"
-"""The origins of cron's gates."""
-
 
 def latest(session: Session, count: int, *conditions: ColumnElement[bool]) -> Sequence[Gate]:
     """Newest first."""
@@ -31,7 +28,7 @@ def is_due(earlier: Sequence[Gate], identity: str, tries: int) -> bool:
     if last.identity != identity:
         # An open gate that has a verdict has lost a box, which may never come back.
         return last.finished is not None or last.cancelled or last.verdict is not None
-    if last.finished is None or last.cancelled or last.verdict in ("pass", "fail"):
+    if last.is_open or last.cancelled or last.verdict in ("pass", "fail"):
         return False
     return len(list(takewhile(lambda gate: gate.identity == identity, earlier))) < tries
 
@@ -42,7 +39,7 @@ def is_superseded(project: Project, gate: Gate) -> bool:
     followed = [pr for pr in stack.prs if not pr.pinned]
     tips = mirror.tips([pr.part(pinned=False) for pr in followed]) if followed else []
     moved = {pr.label: tip for pr, tip in zip(followed, tips, strict=True) if tip and tip != pr.head}
-    working = {run.target for run in gate.runs if run.state != "done"}
+    working = {run.target for run in gate.runs if not run.is_over}
     if not moved or not working or not working <= project.config.settings.targets.keys():
         return False
     now = restack(mirror.repo, stack, [replace(pr, head=moved.get(pr.label, pr.head)) for pr in stack.prs])

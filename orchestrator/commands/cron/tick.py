@@ -7,14 +7,17 @@ from sqlalchemy import ColumnElement
 
 from orchestrator.commands.cron import due
 from orchestrator.commands.cron.candidate import Candidate
-from orchestrator.commands.cron.collect import Collector, TickLog, alone
+from orchestrator.commands.cron.collect import Collector, alone
+from orchestrator.commands.cron.tick_log import TickLog
 from orchestrator.commands.cron.trust import Trust
 from orchestrator.contract.files import locked
 from orchestrator.errors import UsageError
 from orchestrator.evidence import queries
-from orchestrator.evidence.already_sent import remembering
+from orchestrator.evidence.already_said import AlreadySaid
+from orchestrator.evidence.columns import Origin
 from orchestrator.evidence.models import Gate
 from orchestrator.forge import Pull
+from orchestrator.gating import lifecycle
 from orchestrator.gating.deliver.posting import check_can_post
 from orchestrator.gating.prepare.start import start
 from orchestrator.gating.project import Project
@@ -51,17 +54,17 @@ class Tick:
                 with self._tick_log.noting_trouble():
                     self._gate_stack(name)
             if candidate:
-                self._start_if_due(candidate, due.CANDIDATE)
+                self._start_if_due(candidate, Origin.CRON_CANDIDATE)
 
     def _cancel_superseded(self) -> None:
         with self._db.read() as session:
-            own = [gate for gate in queries.open_gates(session) if gate.origin in (due.STACK, due.CANDIDATE, due.CHECK)]
+            own = [gate for gate in queries.open_gates(session) if gate.origin.is_cron]
             superseded = [gate.id for gate in own if not gate.cancelled and due.is_superseded(self._project, gate)]
         for gate_id in superseded:
             with self._db.write() as session:
                 gate = session.get_one(Gate, gate_id)
-                if gate.finished is None and not gate.cancelled:
-                    gate.cancelled, gate.wants_post, gate.announced = True, False, "incomplete"
+                if not gate.cancelled and lifecycle.cancel(gate):
+                    gate.wants_post, gate.announced = False, "incomplete"
                     self._tick_log.add(
                         "cancelled", f"Gate {gate_id} is cancelled: a push has outdated it.", gate=gate_id
                     )
@@ -77,7 +80,8 @@ class Tick:
                     running.pop(0).join()
                 with self._tick_log.noting_trouble():
                     stack = self._compose(base, commit, {number: head})
-                    running += filter(None, [self._start_if_due(stack, due.CHECK, Gate.spec == stack.spec)])
+                    if thread := self._start_if_due(stack, Origin.CRON_PR_BUILD, Gate.spec == stack.spec):
+                        running.append(thread)
 
     def _gate_stack(self, name: str) -> None:
         stack = self._project.compose(name)
@@ -88,7 +92,7 @@ class Tick:
                 f"The PRs of {name} need `train approve`, or a forge to say whose they are. {error}"
             ) from None
         if all(allowed):
-            self._start_if_due(stack, due.STACK, Gate.spec == stack.spec)
+            self._start_if_due(stack, Origin.CRON_STACK, Gate.spec == stack.spec)
 
     def _pick(self) -> Stack | None:
         candidate, labelled = Candidate(self._project, self._tick_log), self._labelled()
@@ -98,7 +102,8 @@ class Tick:
             if candidate.has_built:
                 # Its builds may have waited hours for a box.
                 self._trust = Trust(self._project)
-                if labelled != (labelled := self._labelled()):
+                before, labelled = labelled, self._labelled()
+                if labelled != before:
                     continue
             candidate.tell_dropped(picked)
             # When nothing builds, the gate fails at once from the stored builds, and its comment says why.
@@ -139,12 +144,11 @@ class Tick:
         return allowed
 
     def _waits(self, number: int, head: str, why: str) -> None:
-        with remembering(self._folder / "waiting.json") as memo:
-            if memo.set(f"{number} {head}", why):
-                self._tick_log.add("waiting", f"#{number} does not run: {why}.", number=number, head=head)
+        if AlreadySaid(self._db, "waiting").set(f"{number} {head}", why):
+            self._tick_log.add("waiting", f"#{number} does not run: {why}.", number=number, head=head)
 
-    def _start_if_due(self, stack: Stack, origin: str, *place: ColumnElement[bool]) -> Thread | None:
-        request = self._project.ask(stack, Options(build_only=origin == due.CHECK))
+    def _start_if_due(self, stack: Stack, origin: Origin, *place: ColumnElement[bool]) -> Thread | None:
+        request = self._project.ask(stack, Options(build_only=origin == Origin.CRON_PR_BUILD))
         with locked(self._folder / "due.lock"):
             with self._db.read() as session:
                 earlier = due.latest(session, self._cron.tries, Gate.origin == origin, *place)
@@ -152,7 +156,7 @@ class Tick:
             if (same and not same.finished) or not due.is_due(earlier, request.identity, self._cron.tries):
                 return None
             started = start(request, self._cron.post, origin)
-        what = "a build check of" if origin == due.CHECK else "gating"
+        what = "a build check of" if origin == Origin.CRON_PR_BUILD else "gating"
         self._tick_log.add(
             "started", f"Gate {started.gate_id}: {what} {stack.spec}.", gate=started.gate_id, spec=stack.spec
         )

@@ -2,7 +2,7 @@
 
 import time
 from functools import cached_property
-from typing import Any
+from typing import TypedDict
 
 from orchestrator.errors import UsageError
 from orchestrator.evidence.models import Approval
@@ -34,7 +34,16 @@ class Trust:
         return not pull.from_fork or (bool(pull.author) and pull.author.casefold() in self._authors)
 
 
-def approve(project: Project, name: str) -> dict[str, Any]:
+class Approved(TypedDict):
+    number: int
+    head: str
+    tip: str | None
+    author: str
+    subject: str
+    files: list[str]
+
+
+def approve(project: Project, name: str) -> Approved:
     """`name` is N or N@SHA. Returns what was approved."""
     spec = parse(f"{project.config.settings.base}+{name}", "")
     if len(spec.parts) != 1 or not (number := spec.parts[0].number):

@@ -4,8 +4,7 @@ import math
 import time
 from pathlib import Path
 
-from orchestrator.commands.history.results import Json
-from orchestrator.commands.history.trends import is_accepted
+from orchestrator.commands.history.trends import History, Series, Trend, is_accepted
 from orchestrator.report.markdown import scrub
 from orchestrator.report.templates import plain_template
 
@@ -14,9 +13,9 @@ _INSET = 14
 _DATES = 4
 
 
-def page(folder: Path, history: Json) -> str:
+def page(folder: Path, history: History) -> str:
     series = [
-        one | {"charts": [_chart(one, trend) for trend in one["trends"]], "anchor": f"series-{index}"}
+        {**one, "charts": [_chart(one, trend) for trend in one["trends"]], "anchor": f"series-{index}"}
         for index, one in enumerate(history["series"], 1)
     ]
     template = plain_template(folder, "history.html.j2", autoescape=True)
@@ -42,13 +41,13 @@ def _axis(kept: list[float], others: list[float | None]) -> list[float]:
     return ticks(min([low, *near]), max([high, *near]))
 
 
-def _chart(series: Json, trend: Json) -> Json:
-    """Results are evenly spaced, in order: five gates in one night stay apart."""
+def _chart(series: Series, trend: Trend) -> dict[str, object]:
+    """Lay out one trend. Results are evenly spaced, in order: five gates in one night stay apart."""
     metric = trend["metric"]
     results = [result for result in series["results"] if trend["host"] in (None, result["host"])]
     limit = series["expect"].get(metric, {})
-    levels = {"best": trend["best"], "min": limit.get("min"), "max": limit.get("max")}
-    levels = {name: value for name, value in levels.items() if value is not None}
+    named = {"best": trend["best"], "min": limit.get("min"), "max": limit.get("max")}
+    levels = {name: value for name, value in named.items() if value is not None}
     values = [result["metrics"].get(metric) if result["whole"] else None for result in results]
     marks = _axis([*trend["values"], *levels.values()], values)
 
@@ -67,10 +66,15 @@ def _chart(series: Json, trend: Json) -> Json:
         for index, (result, value) in enumerate(zip(results, values, strict=True))
     ]
     dated = sorted({round(step * (len(results) - 1) / (_DATES - 1)) for step in range(_DATES)})
-    return trend | {
+    return {
+        **trend,
         "points": points,
         "lower_is_better": "max_drop" not in limit,
-        "line": [point for point in points if point["value"] is not None and is_accepted(point["result"])],
+        "line": [
+            point
+            for point, result in zip(points, results, strict=True)
+            if point["value"] is not None and is_accepted(result)
+        ],
         "grid": [{"y": y(mark), "label": f"{mark:,.6g}"} for mark in marks],
         "levels": [{"y": y(value), "name": name, "value": value} for name, value in levels.items()],
         "dates": [points[index] for index in dated],

@@ -2,36 +2,84 @@
 
 from collections.abc import Iterator
 from itertools import zip_longest
+from typing import TypedDict
 
 from sqlalchemy.orm import Session
 
-from orchestrator.commands.history.results import Json, described, drift, same_host
+from orchestrator.commands.history.results import StoredResult, described, drift
 from orchestrator.commands.history.sides import Side
-from orchestrator.contract import limits, paired
+from orchestrator.contract import limits
+from orchestrator.contract.comparison import deltas
+from orchestrator.evidence.columns import Drift
 from orchestrator.evidence.models import Attempt, Cell
 from orchestrator.plan.conditions import differences
-from orchestrator.report import figures
+from orchestrator.report import wording
 from orchestrator.report.document import flipped_by_subset
-from orchestrator.verdict.cells import flips_between
+from orchestrator.report.model import Flipped
 
 Answer = tuple[Cell, Attempt]
 """A result, and the cell that it answers."""
 
 
-def comparison(session: Session, a: Side, b: Side) -> Json:
+class SideResult(StoredResult):
+    profile: str | None
+    subsets: dict[str, float]
+    cases: dict[str, str]
+
+
+class Pair(TypedDict):
+    a: SideResult | None
+    b: SideResult | None
+
+
+class Changes(TypedDict):
+    delta: dict[str, float]
+    delta_text: str
+    subset_delta: dict[str, float]
+    flipped: Flipped | None
+    notes: list[str]
+
+
+class CheckPair(Pair, Changes):
+    job: str | None
+    profile: str | None
+    withheld: str | None
+    drift: list[Drift]
+
+
+class TargetPair(TypedDict):
+    name: str
+    build: Pair
+    gates: list[CheckPair]
+
+
+class SideName(TypedDict):
+    name: str
+    spec: str
+    tree: str | None
+    note: str | None
+
+
+class SideBySide(TypedDict):
+    a: SideName
+    b: SideName
+    targets: list[TargetPair]
+
+
+def comparison(session: Session, a: Side, b: Side) -> SideBySide:
     firsts, seconds = _answers(a), _answers(b)
-    targets: dict[str, Json] = {}
+    targets: dict[str, TargetPair] = {}
     for target, job in sorted(firsts.keys() | seconds.keys()):
         entry = targets.setdefault(target, {"name": target, "build": {"a": None, "b": None}, "gates": []})
         pairs = list(_paired(firsts.get((target, job), {}), seconds.get((target, job), {})))
         if job:
-            entry["gates"] += [_gate(session, *pair) for pair in pairs]
+            entry["gates"] += [_check(session, *pair) for pair in pairs]
         else:
-            entry["build"] = {side: one and _result(one) for side, one in zip("ab", pairs[0], strict=True)}
+            entry["build"] = _pair(*pairs[0])
     return {"a": _side(a), "b": _side(b), "targets": list(targets.values())}
 
 
-def _side(side: Side) -> Json:
+def _side(side: Side) -> SideName:
     return {"name": side.name, "spec": side.spec, "tree": side.tree, "note": side.note}
 
 
@@ -60,33 +108,31 @@ def _paired(firsts: dict[str, Answer], seconds: dict[str, Answer]) -> Iterator[t
     )
 
 
-def _result(answer: Answer) -> Json:
+def _result(answer: Answer) -> SideResult:
     cell, attempt = answer
-    facts = {"profile": cell.profile, "subsets": attempt.result.subsets, "cases": attempt.result.cases}
-    return described(attempt, cell, cell.rules.get("expect", {})) | facts
+    stored = described(attempt, cell, cell.expect)
+    return {**stored, "profile": cell.profile, "subsets": attempt.result.subsets, "cases": attempt.result.cases}
 
 
-def _gate(session: Session, a: Answer | None, b: Answer | None) -> Json:
-    present = [answer for answer in (a, b) if answer]
-    cell, attempt = present[-1]
-    expect = cell.rules["expect"]
-    gate: Json = {
+def _pair(a: Answer | None, b: Answer | None) -> Pair:
+    return {"a": _result(a) if a else None, "b": _result(b) if b else None}
+
+
+def _check(session: Session, a: Answer | None, b: Answer | None) -> CheckPair:
+    cell, attempt = next(answer for answer in (b, a) if answer)
+    withheld = _why_withheld(a[1], b[1]) if a and b else None
+    changes = Changes(delta={}, delta_text="", subset_delta={}, flipped=None, notes=[])
+    compared = None
+    if a and b and not withheld:
+        changes, compared = _changes(a[1], b[1], cell.expect), a[1]
+    return {
         "job": cell.job,
         "profile": cell.profile,
-        "a": a and _result(a),
-        "b": b and _result(b),
-        "withheld": _why_withheld(a[1], b[1]) if a and b else None,
-        "delta": {},
-        "delta_text": "",
-        "subset_delta": {},
-        "flipped": None,
-        "notes": [],
+        **_pair(a, b),
+        "withheld": withheld,
+        **changes,
+        "drift": drift(session, attempt, cell.expect, compared) if attempt.whole else [],
     }
-    comparable = a and b and not gate["withheld"]
-    if a and b and comparable:
-        gate |= _changes(a[1], b[1], expect)
-    gate["drift"] = drift(session, attempt, expect, a[1] if a and comparable else None) if attempt.whole else []
-    return gate
 
 
 def _why_withheld(a: Attempt, b: Attempt) -> str | None:
@@ -98,31 +144,24 @@ def _why_withheld(a: Attempt, b: Attempt) -> str | None:
     return f"there is no whole, valid result for {' or '.join(partial)}" if partial else None
 
 
-def _changes(a: Attempt, b: Attempt, expect: Json) -> Json:
-    before, after = limits.comparable(a.result.metrics, expect, same_host(a, b)), b.result.metrics
-    notes = [f"the tools differ: {change}" for change in differences(b.result.identity, a.result.identity)]
-    notes = notes if a.result.identity and b.result.identity else []
+def _changes(a: Attempt, b: Attempt, expect: limits.Expect) -> Changes:
+    compared = b.compared_with(a, expect)
+    notes = []
+    if a.result.identity and b.result.identity:
+        notes += [f"the tools differ: {change}" for change in differences(b.result.identity, a.result.identity)]
     if speeds := ", ".join(limits.speed_metrics(expect)):
-        if not same_host(a, b):
-            # Totals such as wall time are speeds too, and nothing says which; only the judged metrics are known.
-            before = {name: value for name, value in before.items() if name in expect}
+        if not a.shares_host_with(b):
             notes.append(f"{speeds} is not compared: A's host is {a.host}, and B's is {b.host}")
         elif a.result.throttled or b.result.throttled:
             notes.append(f"{speeds} is suspect: the GPU was throttled")
-    shared = [name for name in limits.relative_metrics(expect) if name in before and name in after]
-    relative = {name: {key: limit for key, limit in expect[name].items() if key.startswith("max_")} for name in shared}
-    notes += limits.breaches(after, relative, before)
-    flips = flips_between(b, a)
-    if flips and paired.sign_test_fires(len(flips.lost), len(flips.gained)):
+    notes += compared.regressions.values()
+    flips = compared.flips
+    if flips and compared.lopsided:
         notes.append(f"{len(flips.lost)} samples turned wrong and {len(flips.gained)} right, too lopsided for chance")
     return {
-        "delta": _deltas(before, after),
-        "delta_text": "the same result" if a is b else figures.delta(after, before, expect),
-        "subset_delta": _deltas(a.result.subsets, b.result.subsets),
+        "delta": compared.deltas,
+        "delta_text": "the same result" if a is b else wording.delta(b.result.metrics, compared.before, expect),
+        "subset_delta": deltas(a.result.subsets, b.result.subsets),
         "flipped": flipped_by_subset(flips, b.samples) if flips and b.samples else None,
         "notes": notes,
     }
-
-
-def _deltas(before: limits.Metrics, after: limits.Metrics) -> dict[str, float]:
-    return {name: round(after[name] - value, 6) for name, value in before.items() if name in after}

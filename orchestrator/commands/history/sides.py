@@ -92,7 +92,7 @@ def _cells(session: Session, wanted: Spec, *where: ColumnElement[bool]) -> Itera
     if wanted.base.pin:
         query = query.where(Cell.base.startswith(wanted.base.pin))
     for pin in filter(None, (part.pin for part in wanted.parts)):
-        heads = Cell.gate.has(cast(Gate.stack_json, String).contains(pin))
+        heads = Cell.gate.has(cast(Gate.stack, String).contains(pin))
         query = query.where(or_(Cell.spec.contains(f"@{pin[:4]}"), heads))
     with session.scalars(query.order_by(Cell.id.desc()).execution_options(yield_per=20)) as cells:
         yield from (cell for cell in cells if _has_heads(cell, wanted))

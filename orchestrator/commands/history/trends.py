@@ -1,23 +1,50 @@
 """The newest results of each target and job, in like-for-like series. The work does not grow with the store."""
 
 from collections.abc import Iterator, Sequence
-from typing import Any
+from typing import Any, TypedDict
 
 from sqlalchemy import ColumnElement, func, select
 from sqlalchemy.orm import InstrumentedAttribute, Session, joinedload
 
-from orchestrator.commands.history.results import UNKNOWN_HOST, Json, described, drift, unlike
+from orchestrator.commands.history.results import StoredResult, described, drift, unlike
 from orchestrator.contract import limits
 from orchestrator.errors import UsageError
 from orchestrator.evidence import queries
-from orchestrator.evidence.models import Attempt, Cell
+from orchestrator.evidence.columns import Drift
+from orchestrator.evidence.models import UNKNOWN_HOST, Attempt, Cell
 from orchestrator.schema.yamlfile import nearest
 
 _BARS = "▁▂▃▄▅▆▇█"
 _MOST_TRENDS = 4
 
 
-def history(session: Session, targets: list[str], job: str | None, limit: int) -> Json:
+class Trend(TypedDict):
+    metric: str
+    host: str | None
+    values: list[float]
+    sparkline: str
+    best: float | None
+
+
+class Series(TypedDict):
+    target: str
+    job: str | None
+    profile: str | None
+    model: str | None
+    expect: limits.Expect
+    results: list[StoredResult]
+    trends: list[Trend]
+    drift: list[Drift]
+    unlike: list[str]
+    more: bool
+
+
+class History(TypedDict):
+    limit: int
+    series: list[Series]
+
+
+def history(session: Session, targets: list[str], job: str | None, limit: int) -> History:
     stored = {
         target: jobs
         for target in _distinct(session, Attempt.target)
@@ -57,7 +84,7 @@ def _distinct(session: Session, column: InstrumentedAttribute[Any], *where: Colu
         yield value
 
 
-def _series_of(session: Session, target: str, job: str, limit: int) -> list[Json]:
+def _series_of(session: Session, target: str, job: str, limit: int) -> list[Series]:
     query = select(Attempt).where(Attempt.target == target, Attempt.job == job).options(joinedload(Attempt.run))
     newest = session.scalars(query.order_by(Attempt.created.desc(), Attempt.id.desc()).limit(limit + 1)).all()
     cells = _last_words(session, newest[:limit])
@@ -66,11 +93,7 @@ def _series_of(session: Session, target: str, job: str, limit: int) -> list[Json
         grouped.setdefault(attempt.series, []).append(attempt)
     # What train measures itself is what the other series are described against.
     groups = sorted(grouped.values(), key=lambda attempts: all(attempt.imported for attempt in attempts))
-    return [
-        _series(session, attempts[::-1], cells)
-        | {"unlike": unlike(attempts[0].conditions, groups[0][0].conditions), "more": len(newest) > limit}
-        for attempts in groups
-    ]
+    return [_series(session, attempts[::-1], cells, groups[0][0], len(newest) > limit) for attempts in groups]
 
 
 def _last_words(session: Session, attempts: Sequence[Attempt]) -> dict[int | None, Cell]:
@@ -83,10 +106,12 @@ def _last_words(session: Session, attempts: Sequence[Attempt]) -> dict[int | Non
     return {cell.attempt_id: cell for cell in session.scalars(select(Cell).where(Cell.id.in_(ids)))}
 
 
-def _series(session: Session, attempts: list[Attempt], cells: dict[int | None, Cell]) -> Json:
+def _series(
+    session: Session, attempts: list[Attempt], cells: dict[int | None, Cell], first: Attempt, more: bool
+) -> Series:
     last = attempts[-1]
     rules = session.scalar(select(Cell.rules).where(Cell.series == last.series).order_by(Cell.id.desc()).limit(1))
-    expect = (rules or {}).get("expect", {})
+    expect = rules.get("expect", {}) if rules else {}
     results = [described(attempt, cells.get(attempt.id), expect) for attempt in attempts]
     accepted = [attempt for attempt, result in zip(attempts, results, strict=True) if is_accepted(result)]
     return {
@@ -100,10 +125,12 @@ def _series(session: Session, attempts: list[Attempt], cells: dict[int | None, C
             trend for metric in _followed(accepted, expect) for trend in _trends(session, accepted, metric, expect)
         ],
         "drift": drift(session, accepted[-1], expect) if accepted else [],
+        "unlike": unlike(last.conditions, first.conditions),
+        "more": more,
     }
 
 
-def is_accepted(result: Json) -> bool:
+def is_accepted(result: StoredResult) -> bool:
     """A rejected stack never landed, so its score is no part of the trend."""
     return bool(result["whole"]) and result["status"] != "fail"
 
@@ -117,7 +144,7 @@ def _followed(attempts: list[Attempt], expect: limits.Expect) -> list[str]:
     return list(dict.fromkeys(relative + moved))[:_MOST_TRENDS]
 
 
-def _trends(session: Session, attempts: list[Attempt], metric: str, expect: limits.Expect) -> Iterator[Json]:
+def _trends(session: Session, attempts: list[Attempt], metric: str, expect: limits.Expect) -> Iterator[Trend]:
     """A speed has one trend for each host."""
     is_speed = metric in limits.speed_metrics(expect)
     by_host: dict[str | None, list[float]] = {}
@@ -133,5 +160,5 @@ def _trends(session: Session, attempts: list[Attempt], metric: str, expect: limi
             "host": host,
             "values": values,
             "sparkline": sparkline(values),
-            "best": best and best.result.metrics[metric],
+            "best": best.result.metrics[metric] if best else None,
         }

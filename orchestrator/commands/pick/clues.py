@@ -4,9 +4,9 @@ import re
 from collections.abc import Sequence
 from functools import cached_property
 from pathlib import PurePosixPath
-from typing import Any
 
 from orchestrator.commands.pick.suspects import Error
+from orchestrator.evidence.columns import TracedError
 from orchestrator.source.git import CommitId, Repo
 from orchestrator.source.stack.model import Pr
 
@@ -20,18 +20,18 @@ class Clues:
         self._repo, self._base, self._prs = repo, base, prs
         self._mentions: dict[str, set[int]] = {}
 
-    def error(self, diagnostic: dict[str, Any]) -> Error:
-        located, message = bool(diagnostic.get("located")), diagnostic["message"]
+    def error(self, diagnostic: TracedError) -> Error:
+        located, message = diagnostic["located"], diagnostic["message"]
         name = _DIFFERS_BETWEEN_BUILDS.sub("", message)
         related = self._touching(set(_FILE_NAME.findall(message)))
         for words in _QUOTED.findall(message)[:3]:
             related |= self._mentioning("".join(words))
         # A name that some PR has changed is one error, in however many files it is used.
         if located and not related:
-            file = PurePosixPath(diagnostic["file"]).name
+            file = PurePosixPath(diagnostic["file"] or "").name
             name, related = f"{file}: {name}", self._touching({file})
-        places = {pr.number or pr.branch: place for place, pr in enumerate(self._prs)}
-        return Error(name, located, places.get(diagnostic.get("pr")), frozenset(related))
+        places: dict[int | str | None, int] = {pr.number or pr.branch: place for place, pr in enumerate(self._prs)}
+        return Error(name, located, places.get(diagnostic["pr"]), frozenset(related))
 
     def _touching(self, names: set[str]) -> set[int]:
         return {place for place, files in enumerate(self._files) if files & names}

@@ -2,24 +2,52 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import TypedDict
 
-from orchestrator.boxes.connection import Mode
+from orchestrator.boxes.mode import Mode
 from orchestrator.commands.pick.clues import Clues
 from orchestrator.commands.pick.search import Search
 from orchestrator.commands.pick.suspects import Error, Subset
+from orchestrator.contract.result import BuildError
 from orchestrator.errors import TrainError
+from orchestrator.evidence.columns import Origin, TracedError, untraced
 from orchestrator.evidence.models import Gate
-from orchestrator.gating.follow.follower import Watcher, follow
+from orchestrator.gating.attend import attend
 from orchestrator.gating.prepare.start import start
 from orchestrator.gating.project import GateRequest, Project
+from orchestrator.gating.watcher import Watcher
 from orchestrator.plan.options import Options
 from orchestrator.report.document import stack_document
+from orchestrator.report.model import StackReport
 from orchestrator.source.stack.compose import restack
 from orchestrator.source.stack.model import Pr, Stack
 from orchestrator.verdict.gate import decide
 
-Json = dict[str, Any]
+
+class DroppedReport(TypedDict):
+    number: int | None
+    branch: str | None
+    label: str
+    head: str
+    reason: str
+    gate: int | None
+    targets: list[str]
+    diagnostics: list[TracedError]
+
+
+class TryReport(TypedDict):
+    gate: int
+    spec: str
+    fails_on: list[str]
+
+
+class PickReport(TypedDict):
+    asked: str
+    stack: StackReport | None
+    gate: int
+    reason: str
+    dropped: list[DroppedReport]
+    tried: list[TryReport]
 
 
 class NoAnswer(TrainError):
@@ -32,13 +60,13 @@ class NoAnswer(TrainError):
 class Built:
     gate_id: int
     stack: Stack
-    errors: dict[str, list[Json]]
+    errors: dict[str, list[TracedError]]
     """The diagnostics of each target that does not build."""
 
     @property
     def cause(self) -> str:
         first = next(iter(self.errors.values()))[0]
-        place = ":".join(str(part) for part in (first.get("file"), first.get("line")) if part)
+        place = ":".join(str(part) for part in (first["file"], first["line"]) if part)
         verb = "does" if len(self.errors) == 1 else "do"
         return ": ".join(filter(None, [f"{' and '.join(self.errors)} {verb} not build", place, first["message"]]))
 
@@ -50,12 +78,15 @@ class Dropped:
     built: Built | None = None
     """The failed build that shows it."""
 
-    def document(self) -> Json:
+    def document(self) -> DroppedReport:
         errors = self.built.errors if self.built else {}
         return {
-            **{name: getattr(self.pr, name) for name in ("number", "branch", "label", "head")},
+            "number": self.pr.number,
+            "branch": self.pr.branch,
+            "label": self.pr.label,
+            "head": self.pr.head,
             "reason": self.reason,
-            "gate": self.built and self.built.gate_id,
+            "gate": self.built.gate_id if self.built else None,
             "targets": list(errors),
             "diagnostics": next(iter(errors.values()), []),
         }
@@ -69,10 +100,10 @@ class Picked:
     dropped: list[Dropped]
     builds: list[Built]
 
-    def document(self) -> Json:
+    def document(self) -> PickReport:
         return {
             "asked": self.asked.spec,
-            "stack": self.kept and stack_document(self.kept.stack),
+            "stack": stack_document(self.kept.stack) if self.kept else None,
             "gate": (self.kept or self.builds[0]).gate_id,
             "reason": f"it builds on {' and '.join(self.targets)}" if self.kept else self.builds[0].cause,
             "dropped": [dropped.document() for dropped in self.dropped],
@@ -84,21 +115,23 @@ class Picked:
 
 
 def build_now(request: GateRequest, watcher: Watcher) -> int:
-    gate_id = start(request, origin="pick").gate_id
+    gate_id = start(request, origin=Origin.PICK).gate_id
     watcher.notice(f"Building {request.stack.spec} as gate {gate_id}.")
-    follow(request.project.workspace, [gate_id], Mode.FOLLOW, watcher)
+    attend(request.project.workspace, gate_id, Mode.FOLLOW, watcher)
     return gate_id
 
 
 def read_build(project: Project, gate_id: int) -> Built:
     with project.workspace.db.read() as session:
         gate = session.get_one(Gate, gate_id)
-        judged, errors = decide(gate).cells, dict[str, list[Json]]()
+        judged, errors = decide(gate).cells, dict[str, list[TracedError]]()
         for cell in gate.cells:
             status, reason = judged[cell.id].status, judged[cell.id].reason
             # With no run, the target's sources are not in this tree, and that is up to the PRs.
             if status == "fail" or not cell.run:
-                errors[cell.target] = cell.diagnostics or [{"message": reason}]
+                errors[cell.target] = cell.diagnostics or [
+                    untraced(BuildError(file=None, line=None, message=reason, excerpt=""))
+                ]
             elif status != "pass":
                 raise NoAnswer(gate_id, gate.spec, f"{cell.target}: {reason}")
         return Built(gate_id, gate.stack, errors)

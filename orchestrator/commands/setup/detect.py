@@ -1,6 +1,5 @@
 """What `train init` can find out about a project and this machine, with no network."""
 
-import contextlib
 import os
 import re
 import shutil
@@ -8,11 +7,11 @@ import subprocess
 from dataclasses import dataclass
 from pathlib import Path
 
+from orchestrator.boxes.local_gpu import local_arch
 from orchestrator.config.load import is_local_path
+from orchestrator.contract.vendors import VENDORS, Vendor
 from orchestrator.errors import UsageError
-from orchestrator.runner.box import gpu
 
-USUAL_ARCH = {"nvidia": "sm_90", "amd": "gfx942"}
 # CMake first: a project that has it often keeps a Makefile as a shortcut, and so does a Rust one.
 _BUILD_FILES = {"CMakeLists.txt": "cmake", "Cargo.toml": "cargo", "GNUmakefile": "make", "Makefile": "make"}
 _TESTS = {
@@ -28,10 +27,6 @@ class Checkout:
     origin: str | None
     branch: str
 
-    @property
-    def is_atlas(self) -> bool:
-        return all((self.root / name).is_dir() for name in ("crates/atlas-kernels", "kernels/gb10"))
-
 
 @dataclass(frozen=True)
 class BuildSystem:
@@ -41,6 +36,7 @@ class BuildSystem:
 
 
 def checkout_at(folder: Path) -> Checkout | None:
+    folder = next(place for place in (folder, *folder.parents) if place.is_dir())
     if not (top := _git(folder, "rev-parse", "--show-toplevel")):
         return None
     origin = _git(folder, "config", "remote.origin.url")
@@ -66,13 +62,13 @@ def build_system(root: Path) -> BuildSystem | None:
     return None
 
 
-def local_gpu() -> tuple[str, str | None]:
+def local_gpu() -> tuple[Vendor, str | None]:
     """The vendor, by this machine's GPU or else by its compiler, and the GPU's architecture if there is one."""
-    for vendor in USUAL_ARCH:
-        with contextlib.suppress(gpu.ProbeError):
-            if (reading := gpu.probe(vendor, os.environ)) and reading.arch:
-                return vendor, reading.arch
-    return "amd" if shutil.which("hipcc") and not shutil.which("nvcc") else "nvidia", None
+    vendors = list(VENDORS.values())
+    for vendor in vendors:
+        if arch := local_arch(vendor.name):
+            return vendor, arch
+    return next((vendor for vendor in vendors if shutil.which(vendor.compiler)), vendors[0]), None
 
 
 def _default_branch(folder: Path) -> str:

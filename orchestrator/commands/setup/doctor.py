@@ -4,23 +4,23 @@ import os
 import re
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import asdict
-from typing import Any
+from dataclasses import replace
+from typing import Literal, TypedDict
 
 from orchestrator.commands.setup.examine_boxes import boxes_under_test, check_box, tree_to_send
 from orchestrator.commands.setup.examine_project import check_files, check_forge, check_targets, fetch_base
 from orchestrator.commands.setup.like_cron import check_like_cron
-from orchestrator.commands.setup.observation import Check, all_well
+from orchestrator.commands.setup.remark import Remark, all_well
 from orchestrator.contract.files import locked
 from orchestrator.contract.secrets import redact
+from orchestrator.contract.text import uncoloured
 from orchestrator.errors import TrainError
 from orchestrator.gating.project import Project
 from orchestrator.plan.options import Options
 from orchestrator.plan.planner import chosen_targets
-from orchestrator.runner.box.log import uncoloured
 
 
-def examine(project: Project, only: list[str], queue_wait: float, notice: Callable[[str], None]) -> list[Check]:
+def examine(project: Project, only: list[str], queue_wait: float, notice: Callable[[str], None]) -> list[Remark]:
     config = project.config
     names = chosen_targets(config.settings, only)
     of_project = list(check_files(config))
@@ -31,7 +31,7 @@ def examine(project: Project, only: list[str], queue_wait: float, notice: Callab
         of_project += check_targets(project.ask(base, Options(names))) if base else []
         sources = tree_to_send(project, base)
     except TrainError as error:
-        of_project.append(Check("repository", "plan", "fail", str(error)))
+        of_project.append(Remark("repository", "plan", "fail", str(error)))
         sources = tree_to_send(project, None)
 
     examined = boxes_under_test(project, names)
@@ -40,20 +40,27 @@ def examine(project: Project, only: list[str], queue_wait: float, notice: Callab
     with locked(config.state / "doctor.lock"), ThreadPoolExecutor(len(examined)) as pool:
         visits = [pool.submit(check_box, under_test, sources, queue_wait) for under_test in examined]
         of_forge = check_forge(config.settings)
-        others = [checks for checks in (of_forge, *(visit.result() for visit in visits)) if checks]
+        others = [remarks for remarks in (of_forge, *(visit.result() for visit in visits)) if remarks]
         notice("Trying again in cron's environment.")
-        working = [checks[0].part for checks in ([fetched], *others) if all_well(checks)]
+        working = [remarks[0].part for remarks in ([fetched], *others) if all_well(remarks)]
         of_cron = check_like_cron(config, names, working, queue_wait)
-    return [*of_project, *(check for checks in others for check in checks), *of_cron]
+    return [*of_project, *(remark for remarks in others for remark in remarks), *of_cron]
 
 
-def summary(checks: list[Check]) -> dict[str, Any]:
-    failures = [check for check in checks if check.status == "fail" and check.required]
+class Summary(TypedDict):
+    verdict: Literal["pass", "fail"]
+    failures: int
+    warnings: int
+    checks: list[Remark]
+
+
+def summary(remarks: list[Remark]) -> Summary:
+    failures = [remark for remark in remarks if remark.status == "fail" and remark.required]
     return {
         "verdict": "fail" if failures else "pass",
         "failures": len(failures),
-        "warnings": sum(check.status != "pass" for check in checks) - len(failures),
-        "checks": [asdict(check) | {"detail": _printable(check.detail)} for check in checks],
+        "warnings": sum(remark.status != "pass" for remark in remarks) - len(failures),
+        "checks": [replace(remark, detail=_printable(remark.detail)) for remark in remarks],
     }
 
 

@@ -1,24 +1,25 @@
 """Examine a box with a real detached run: start it, hang up, and come back for what it found."""
 
 import contextlib
-import json
 import queue
 import tempfile
 import time
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import assert_never
 
-from orchestrator.boxes.box import Box, Message
-from orchestrator.boxes.connection import Mode, RunConnection, RunRequest
+from orchestrator.boxes.box import Box, box_of
+from orchestrator.boxes.connection import Event, RunConnection, RunRequest
+from orchestrator.boxes.mode import Mode
 from orchestrator.boxes.shipment import sources_of
-from orchestrator.commands.setup.observation import Check, Status
+from orchestrator.commands.setup.remark import Remark
 from orchestrator.contract.files import digest
-from orchestrator.contract.plan import DOCTOR, Source, Step
-from orchestrator.gating.prepare.freeze import described_job, frozen_plan, sources_for
-from orchestrator.gating.prepare.placement import box_of
+from orchestrator.contract.messages import RECONNECTED
+from orchestrator.contract.plan import BUILD, EXAMINING, Source, doctor_run_name
+from orchestrator.contract.result import Observation, Result
+from orchestrator.gating.prepare.freeze import bare_plan, bare_step, sources_for
 from orchestrator.gating.project import Project
-from orchestrator.plan.planner import check_spec
-from orchestrator.runner.steps import doctor
+from orchestrator.plan.step_spec import check_spec
 from orchestrator.schema.settings import Target
 from orchestrator.source.git import CommitId
 from orchestrator.source.stack.model import Stack
@@ -53,8 +54,9 @@ class BoxUnderTest:
 
 @dataclass
 class _Outcome:
-    findings: list[tuple[str, Status, str]] = field(default_factory=list)
+    observations: list[Observation] = field(default_factory=list)
     began: bool = False
+    runner_died: bool = False
     withdrawn: bool = False
     unreachable: str | None = None
     trouble: str | None = None
@@ -79,41 +81,43 @@ def tree_to_send(project: Project, base: Stack | None) -> list[Source]:
     return sources_of(repo, CommitId(repo.text("hash-object", "-w", "-tcommit", "--stdin", stdin=text.encode())), [])
 
 
-def check_box(under_test: BoxUnderTest, sources: list[Source], queue_wait: float) -> list[Check]:
+def check_box(under_test: BoxUnderTest, sources: list[Source], queue_wait: float) -> list[Remark]:
     target = under_test.target
-    queued = bool(target.wrap) or target.launcher == "slurm"
-    outcome = _visit(under_test, target, sources, queue_wait if queued else None)
+    outcome = _visit(under_test, target, sources, queue_wait if target.launcher_traits.queues else None)
     if not outcome.withdrawn:
-        return _checks(under_test, outcome)
+        return _remarks(under_test, outcome)
     busy = f"no turn in {queue_wait:g} s, so the box was examined from outside its queue; `--wait` waits longer"
     outside = target.model_copy(update={"wrap": None, "launcher": "direct"})
-    checks = _checks(under_test, _visit(under_test, outside, sources, None))
-    # A Slurm job runs on another machine, so what the login node lacks proves nothing.
-    if target.launcher == "slurm":
-        checks = [replace(check, status="warn") if check.status == "fail" else check for check in checks]
-    return [Check(under_test.label, "queue", "warn", busy, under_test.required), *checks]
+    remarks = _remarks(under_test, _visit(under_test, outside, sources, None))
+    # The queued run would be on another machine, so what the login node lacks proves nothing.
+    if target.launcher_traits.picks_the_machine:
+        remarks = [replace(remark, status="warn") if remark.status == "fail" else remark for remark in remarks]
+    return [Remark(under_test.label, "queue", "warn", busy, under_test.required), *remarks]
 
 
-def _checks(under_test: BoxUnderTest, outcome: _Outcome) -> list[Check]:
+def _remarks(under_test: BoxUnderTest, outcome: _Outcome) -> list[Remark]:
     if outcome.unreachable:
         return [
-            Check(
+            Remark(
                 under_test.label, "connection", "fail", _with_fix(under_test, outcome.unreachable), under_test.required
             )
         ]
-    checks = [
-        Check(under_test.label, "connection", "pass", f"works in {under_test.target.workdir}", under_test.required)
+    remarks = [
+        Remark(under_test.label, "connection", "pass", f"works in {under_test.target.workdir}", under_test.required)
     ]
-    checks += [Check(under_test.label, *finding, under_test.required) for finding in outcome.findings]
-    if not outcome.findings:
+    remarks += [
+        Remark(under_test.label, seen["name"], seen["grade"], seen["detail"], under_test.required)
+        for seen in outcome.observations
+    ]
+    if not outcome.observations:
         cause = outcome.trouble or "the run ended with no result; run this again"
-        if cause.startswith("the runner died"):
+        if outcome.runner_died:
             cause = (
                 f"a detached job was killed ({cause.partition(';')[0]}). If the box ends processes at logout, "
                 "run `loginctl enable-linger` there and set `wrap: systemd-run --user --scope`"
             )
-        checks.append(Check(under_test.label, "run", "fail", cause, under_test.required))
-    return checks
+        remarks.append(Remark(under_test.label, "run", "fail", cause, under_test.required))
+    return remarks
 
 
 def _with_fix(under_test: BoxUnderTest, cause: str) -> str:
@@ -123,19 +127,20 @@ def _with_fix(under_test: BoxUnderTest, cause: str) -> str:
 
 def _visit(under_test: BoxUnderTest, target: Target, sources: list[Source], queue_wait: float | None) -> _Outcome:
     config = under_test.project.config
-    gates = [
-        Step(f"gate.{index}", **described_job(check_spec(config, under_test.name, gate)))
-        for index, gate in enumerate(target.gates)
-    ]
-    # With no retries, a runner that died with its connection is reported instead of started again.
-    plan = frozen_plan(
-        config, under_test.name, target, "train doctor", sources, build=Step(DOCTOR), gates=gates, retries=0
+    specs = [check_spec(config, under_test.name, check) for check in target.checks]
+    plan = replace(
+        bare_plan(config, under_test.name, target, "train doctor", sources),
+        task="doctor",
+        checks=[bare_step(spec.step_name, spec) for spec in specs],
+        # With no retries, a runner that died with its connection is reported instead of started again.
+        retries=0,
     )
+    examiner = digest(plan.purpose, str(config.state), under_test.host)[:12]
     outcome = _Outcome()
     with tempfile.TemporaryDirectory() as logs:
         request = RunRequest(
             box=under_test.box,
-            run=doctor.run_name(digest(plan["purpose"], str(config.state), under_test.host)[:12]),
+            run=doctor_run_name(examiner),
             folder=Path(logs),
             plan=plan,
             probably_held=[],
@@ -153,17 +158,17 @@ def _visit(under_test: BoxUnderTest, target: Target, sources: list[Source], queu
 def _attend(
     under_test: BoxUnderTest, request: RunRequest, mode: Mode, outcome: _Outcome, queue_wait: float | None
 ) -> None:
-    inbox: queue.SimpleQueue[Message] = queue.SimpleQueue()
+    inbox: queue.SimpleQueue[Event] = queue.SimpleQueue()
     connection = RunConnection(request, under_test.project.mirror.repo, mode, inbox.put)
     if mode is Mode.FOLLOW:
-        connection.signal(doctor.RECONNECTED, "only examining")
+        connection.signal(RECONNECTED, "only examining")
     began = time.monotonic()
     connection.start()
     try:
         while True:
             with contextlib.suppress(queue.Empty):
                 if _note(inbox.get(timeout=0.25), outcome):
-                    outcome.withdrawn &= not outcome.findings and not outcome.unreachable
+                    outcome.withdrawn &= not outcome.observations and not outcome.unreachable
                     return
             if queue_wait is not None and not outcome.began and time.monotonic() - began > queue_wait:
                 outcome.withdrawn = True
@@ -172,19 +177,24 @@ def _attend(
         connection.leave()
 
 
-def _note(message: Message, outcome: _Outcome) -> bool:
-    """Returns whether it was the last message."""
-    kind = message["kind"]
-    if kind == "crashed":
-        raise message["error"]
-    if kind == "progress":
-        outcome.began |= message["progress"].get("phase") == doctor.EXAMINING
-    elif kind == "result" and message["result"]["step"] == DOCTOR:
-        outcome.findings = json.loads(message["result"]["record"] or "[]")
-        outcome.trouble = message["result"]["reason"]
-    elif kind == "ended":
-        outcome.began = True
-        outcome.trouble = message["trouble"] or outcome.trouble
-    elif kind == "left":
-        outcome.unreachable = message.get("trouble")
-    return bool(kind == "left")
+def _note(event: Event, outcome: _Outcome) -> bool:
+    """Returns whether it was the last event."""
+    match event["kind"]:
+        case "crashed":
+            raise event["error"]
+        case "progress":
+            outcome.began |= event["progress"]["phase"] == EXAMINING
+        case "result":
+            result = Result.from_json(event["result"])
+            if result.step == BUILD:
+                outcome.observations, outcome.trouble = result.observations, result.reason
+        case "ended":
+            outcome.began, outcome.runner_died = True, event["end"]["runner_died"]
+            outcome.trouble = event["end"]["trouble"] or outcome.trouble
+        case "left":
+            outcome.unreachable = event["trouble"]
+        case "started" | "absent" | "lost":
+            pass
+        case _:
+            assert_never(event)
+    return event["kind"] == "left"

@@ -1,4 +1,4 @@
-"""The checks that need no box: the files beside `targets.yaml`, the repository and the forge."""
+"""Examine what needs no box: the files beside `targets.yaml`, the repository and the forge."""
 
 from collections.abc import Iterator
 from functools import partial
@@ -7,31 +7,32 @@ from pathlib import Path
 import jinja2
 
 from orchestrator.commands.cron import crontab
-from orchestrator.commands.setup.observation import Check, Status, tried
+from orchestrator.commands.setup.remark import Remark, tried
 from orchestrator.config.load import Config
 from orchestrator.contract import limits
+from orchestrator.contract.result import Grade
 from orchestrator.errors import TrainError, UsageError
 from orchestrator.gating.deliver.posting import connect_forge
-from orchestrator.gating.prepare.planned_step import rules_of
 from orchestrator.gating.prepare.references import References
 from orchestrator.gating.project import GateRequest, Project
-from orchestrator.kinds.base import ParityJob
-from orchestrator.plan.planner import StepSpec, TargetPlan
+from orchestrator.kinds import kind_of
+from orchestrator.plan.planner import TargetPlan
+from orchestrator.plan.step_spec import StepSpec
 from orchestrator.report.templates import environment
-from orchestrator.schema.settings import Forge, Settings
+from orchestrator.schema.settings import ForgeSection, Settings
 from orchestrator.source.findings.rulebook import Rulebook
 from orchestrator.source.stack.model import Stack
 from orchestrator.source.stack.spec import parse
 from orchestrator.verdict.cells import needs_reference
 
 
-def check_files(config: Config) -> Iterator[Check]:
+def check_files(config: Config) -> Iterator[Remark]:
     check = partial(tried, "configuration")
-    yield Check("configuration", config.path.name, "pass", f"targets: {', '.join(config.settings.targets)}")
+    yield Remark("configuration", config.path.name, "pass", f"targets: {', '.join(config.settings.targets)}")
     for name, profile in config.settings.profiles.items():
         if "TRAIN_PORT" not in profile.serve:
             fix = "a server on any other port is waited for in vain, so pass it on, such as with `--port $TRAIN_PORT`"
-            yield Check("configuration", f"profile {name}", "warn", f"`serve` does not name $TRAIN_PORT; {fix}")
+            yield Remark("configuration", f"profile {name}", "warn", f"`serve` does not name $TRAIN_PORT; {fix}")
     for path in sorted((config.folder / "templates").glob("*.j2")):
         yield check(f"templates/{path.name}", partial(_parse_template, path))
     for path in sorted((config.folder / "rules").glob("*.toml")):
@@ -67,22 +68,22 @@ def _parse_cron(config: Config) -> str:
     return "the schedule and the stacks' names are valid"
 
 
-def fetch_base(project: Project) -> tuple[Stack | None, Check]:
+def fetch_base(project: Project) -> tuple[Stack | None, Remark]:
     try:
         base = project.compose(project.config.settings.base)
     except TrainError as error:
-        return None, Check("repository", "base", "fail", str(error))
-    return base, Check("repository", "base", "pass", f"{base.spec} is at {base.commit[:10]}")
+        return None, Remark("repository", "base", "fail", str(error))
+    return base, Remark("repository", "base", "pass", f"{base.spec} is at {base.commit[:10]}")
 
 
-def check_targets(request: GateRequest) -> Iterator[Check]:
+def check_targets(request: GateRequest) -> Iterator[Remark]:
     """Hold each target's settings against the base's tree and the stored results."""
     for plan in request.targets:
         for name, status, detail in (*_sources(request, plan), *_verdicts(request, plan)):
-            yield Check("repository", f"{plan.name} {name}", status, detail, plan.required)
+            yield Remark("repository", f"{plan.name} {name}", status, detail, plan.required)
 
 
-def _sources(request: GateRequest, plan: TargetPlan) -> Iterator[tuple[str, Status, str]]:
+def _sources(request: GateRequest, plan: TargetPlan) -> Iterator[tuple[str, Grade, str]]:
     base, target = request.stack.spec, plan.target
     view = request.project.planner.survey.view(request.stack.tree, plan.name)
     for place in target.sources:
@@ -100,29 +101,33 @@ def _sources(request: GateRequest, plan: TargetPlan) -> Iterator[tuple[str, Stat
             yield "compat", "warn", f"{place} is not in {base}; correct `compat`"
 
 
-def _verdicts(request: GateRequest, plan: TargetPlan) -> Iterator[tuple[str, Status, str]]:
+def _verdicts(request: GateRequest, plan: TargetPlan) -> Iterator[tuple[str, Grade, str]]:
     fix = "give a metric a `min` or `max` under `expect`"
-    jobs = [gate.job for target in request.project.config.settings.targets.values() for gate in target.gates]
-    for gate in plan.gates:
-        if isinstance(gate.job, ParityJob) and not gate.job.cases and jobs.count(str(gate.job_name)) < 2:
-            yield str(gate.job_name), "fail", "it has nothing to agree with; run it on a second target, or add `cases`"
-        if not needs_reference(rules_of(gate)) or _has_reference(request, gate):
+    jobs = [spec.job for target in request.project.config.settings.targets.values() for spec in target.checks]
+    for spec in plan.checks:
+        if (
+            kind_of(spec.rules).compared_across_targets
+            and not spec.rules["cases"]
+            and jobs.count(str(spec.job_name)) < 2
+        ):
+            yield str(spec.job_name), "fail", "it has nothing to agree with; run it on a second target, or add `cases`"
+        if not needs_reference(spec.rules) or _has_reference(request, spec):
             continue
-        if limits.relative_metrics(gate.expect):
+        if limits.relative_metrics(spec.expect):
             cost = f"{request.stack.spec} alone cannot pass, and a stack's first gate measures it too"
-            yield str(gate.job_name), "warn", f"it has only relative limits and no reference yet, so {cost}; {fix}"
+            yield str(spec.job_name), "warn", f"it has only relative limits and no reference yet, so {cost}; {fix}"
         else:
-            yield str(gate.job_name), "fail", f"it has no limit on its scores, so it would run and never pass; {fix}"
+            yield str(spec.job_name), "fail", f"it has no limit on its scores, so it would run and never pass; {fix}"
 
 
-def _has_reference(request: GateRequest, gate: StepSpec) -> bool:
+def _has_reference(request: GateRequest, spec: StepSpec) -> bool:
     project = request.project
     with project.workspace.db.read() as session:
-        return bool(References(session, project.planner, request.stack, None, False).choose(gate).stored)
+        return bool(References(session, project.planner, request.stack, None, False).choose(spec).stored)
 
 
-def check_forge(settings: Settings) -> list[Check]:
-    posts = settings.cron.post or settings.forge != Forge()
+def check_forge(settings: Settings) -> list[Remark]:
+    posts = settings.cron.post or settings.forge != ForgeSection()
     needed = posts or settings.cron.label or settings.cron.check_prs
     return [tried("forge", "access", partial(_read_forge, settings, posts))] if needed else []
 
@@ -137,4 +142,5 @@ def _read_forge(settings: Settings, posts: bool) -> str:
         seen = f"{forge.address.repository} has {len(forge.open_pulls())} open PRs"
     if not token:
         return f"{seen}, read with no token"
-    return f"{seen}, read with the token from {token.source}{'; only a post shows that it may write' * posts}"
+    caveat = "; only a post shows that it may write" if posts else ""
+    return f"{seen}, read with the token from {token.source}{caveat}"

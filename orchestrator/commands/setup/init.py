@@ -3,13 +3,14 @@
 import json
 import os
 import re
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
 from orchestrator.commands.setup import detect
+from orchestrator.contract.vendors import VENDORS
 from orchestrator.errors import UsageError
 from orchestrator.report.templates import environment
-from orchestrator.resources import SHIPPED
 
 _TESTS_JOB = "jobs/tests.yaml"
 
@@ -20,13 +21,14 @@ class Start:
     to_do: list[str]
 
 
-def write_start(path: Path, atlas: bool) -> Start:
+Writer = Callable[[Path, detect.Checkout | None], Start]
+
+
+def write_start(path: Path, writer: Writer) -> Start:
     if os.path.lexists(path):
         raise UsageError(f"{path} exists already, and is left as it is. Edit it, or name a new file with -c.")
     path.parent.mkdir(parents=True, exist_ok=True)
-    checkout = detect.checkout_at(path.parent)
-    atlas_checkout = checkout if checkout and checkout.is_atlas else None
-    start = _for_atlas(path, atlas_checkout) if atlas or atlas_checkout else _for_any_project(path, checkout)
+    start = writer(path, detect.checkout_at(path.parent))
     for file, text in start.files.items():
         file.parent.mkdir(exist_ok=True)
         with file.open("x", encoding="utf-8") as opened:
@@ -34,30 +36,22 @@ def write_start(path: Path, atlas: bool) -> Start:
     return start
 
 
-def _for_atlas(path: Path, checkout: detect.Checkout | None) -> Start:
-    text = (SHIPPED / "atlas.yaml").read_text(encoding="utf-8")
-    if checkout and checkout.origin:
-        lines = f"repo: {_scalar(checkout.origin)}\nbase: {_scalar(checkout.branch)}"
-        text = re.sub(r"(?m)^repo: .*\nbase: .*", lambda _: lines, text)
-    return Start({path: text}, ["Make each `host` an ssh alias of yours.", "Check the lines marked `unconfirmed`."])
-
-
-def _for_any_project(path: Path, checkout: detect.Checkout | None) -> Start:
+def guessed_start(path: Path, checkout: detect.Checkout | None) -> Start:
     root = checkout.root if checkout else path.parent
     system = detect.build_system(root)
     vendor, arch = detect.local_gpu()
     templates = environment(None)
-    templates.filters["scalar"] = _scalar
+    templates.filters["scalar"] = scalar
     writes_job = bool(system and system.tests) and not os.path.lexists(path.parent / _TESTS_JOB)
     folder = path.parent.resolve().relative_to(root.resolve())
     facts = {
-        "own_files": [f"/{folder / name}" for name in (path.name, *[_TESTS_JOB] * writes_job)],
+        "own_files": [f"/{folder / name}" for name in ([path.name, _TESTS_JOB] if writes_job else [path.name])],
         "repo": (checkout and checkout.origin) or os.path.relpath(root, path.parent.resolve()),
         "base": checkout.branch if checkout else "main",
         "system": system,
         "vendor": vendor,
         "arch": arch,
-        "usual_arch": detect.USUAL_ARCH,
+        "vendors": VENDORS.values(),
     }
     files = {path: templates.get_template("init.yaml.j2").render(facts)}
     if writes_job:
@@ -72,7 +66,7 @@ def _for_any_project(path: Path, checkout: detect.Checkout | None) -> Start:
     return Start(files, [step for step, needed in to_do.items() if needed])
 
 
-def _scalar(text: str) -> str:
+def scalar(text: str) -> str:
     """As YAML: quoted unless it is plainly text."""
     plain = re.fullmatch(r"[A-Za-z/][\w./@:+-]*\w", text) and text.lower() != "null"
     return text if plain else json.dumps(text, ensure_ascii=False)

@@ -1,27 +1,38 @@
-"""JSON Schemas for editors. They describe the files as people write them, which is looser than the models' types."""
+"""The published JSON Schemas."""
 
 import json
+from functools import reduce
+from operator import or_
 from typing import Any
 
 from pydantic import TypeAdapter
 from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
 from pydantic_core import core_schema
 
-from orchestrator.kinds.base import Job
+from orchestrator.kinds import KINDS
 from orchestrator.schema import values
 from orchestrator.schema.settings import Settings
 
-_FILES: dict[str, tuple[str, Any]] = {"targets": ("train's targets.yaml", Settings), "job": ("A train job", Job)}
+# The newest draft that every YAML editor reads.
+_DRAFT = "http://json-schema.org/draft-07/schema#"
 
 
 def schema_text(name: str) -> str:
-    title, model = _FILES[name]
-    body = TypeAdapter(model).json_schema(schema_generator=_AsWritten)
-    # The newest draft that every YAML editor reads.
-    return json.dumps({"$schema": "http://json-schema.org/draft-07/schema#", **body, "title": title}, indent=2) + "\n"
+    if name == "targets":
+        title, body = "train's targets.yaml", Settings.model_json_schema(schema_generator=_AsWritten)
+    elif name == "job":
+        any_job: TypeAdapter[object] = TypeAdapter(reduce(or_, KINDS.values()))
+        title, body = "A train job", any_job.json_schema(schema_generator=_AsWritten)
+    else:
+        from orchestrator.report.model import Report
+
+        title, body = "The report of a gate", Report.model_json_schema(mode="serialization")
+    return json.dumps({"$schema": _DRAFT, **body, "title": title}, indent=2) + "\n"
 
 
 class _AsWritten(GenerateJsonSchema):
+    """Describes a YAML file as people write it, which is looser than its model's types."""
+
     def field_title_should_be_set(self, schema: Any) -> bool:
         return False
 
@@ -34,7 +45,7 @@ class _AsWritten(GenerateJsonSchema):
         described, function = super().function_before_schema(schema), schema["function"]["function"]
         if function is values.as_list:
             item = self.resolve_ref_schema(described["items"])
-            single = [{"allOf": [described["items"]], "type": ["string", "number"]}] * ("string" in item["type"])
+            single = [{"allOf": [described["items"]], "type": ["string", "number"]}] if "string" in item["type"] else []
             return {"anyOf": [described, *single, {"type": "null"}]}
         if function is values.lowercase and ("enum" in described or "const" in described):
             words = described.get("enum") or [described["const"]]

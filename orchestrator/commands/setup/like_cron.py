@@ -12,7 +12,7 @@ from pathlib import Path
 from orchestrator.commands.cron import crontab
 from orchestrator.commands.setup.examine_boxes import BoxUnderTest, boxes_under_test, check_box, tree_to_send
 from orchestrator.commands.setup.examine_project import check_forge, fetch_base, runs_unattended
-from orchestrator.commands.setup.observation import Check, all_well, tried
+from orchestrator.commands.setup.remark import Remark, all_well, tried
 from orchestrator.config.load import Config, load
 from orchestrator.contract.plan import Source
 from orchestrator.gating.project import Project
@@ -27,7 +27,7 @@ _FIX_FOR_SSH = "Name a key that needs no agent with `IdentityFile` in your ssh c
 _FIX_FOR_LOCAL = "A `local` box gets cron's PATH; set the one it needs in `setup`."
 
 
-def check_like_cron(config: Config, names: list[str], parts: list[str], queue_wait: float) -> list[Check]:
+def check_like_cron(config: Config, names: list[str], parts: list[str], queue_wait: float) -> list[Remark]:
     kept = {name: os.environ[name] for name in _SET_BY_CRON if name in os.environ}
     done = subprocess.run(
         [sys.executable, "-m", __name__],
@@ -40,34 +40,34 @@ def check_like_cron(config: Config, names: list[str], parts: list[str], queue_wa
     )
     if done.returncode:
         said = "".join(done.stderr.strip().splitlines()[-1:])
-        checks = [Check("cron", "train", "fail", f"{said}; install train so that it needs no variable to start")]
+        remarks = [Remark("cron", "train", "fail", f"{said}; install train so that it needs no variable to start")]
     else:
-        checks = [Check(**check) for check in json.loads(done.stdout)]
+        remarks = [Remark(**remark) for remark in json.loads(done.stdout)]
     if runs_unattended(config.settings):
-        return checks
-    return [replace(check, status="warn") if check.status == "fail" else check for check in checks]
+        return remarks
+    return [replace(remark, status="warn") if remark.status == "fail" else remark for remark in remarks]
 
 
-def _try_again(path: str, names: list[str], parts: list[str], queue_wait: float) -> list[Check]:
+def _try_again(path: str, names: list[str], parts: list[str], queue_wait: float) -> list[Remark]:
     project = Project(load(Path(path)))
-    checks, base = [], None
+    remarks, base = [], None
     if "repository" in parts:
         base, fetched = fetch_base(project)
-        checks.append(_summed_up("repository", [fetched], _FIXES["repository"]))
+        remarks.append(_summed_up("repository", [fetched], _FIXES["repository"]))
     if "forge" in parts:
-        checks.append(_summed_up("forge", check_forge(project.config.settings), _FIXES["forge"]))
+        remarks.append(_summed_up("forge", check_forge(project.config.settings), _FIXES["forge"]))
     examined = [under_test for under_test in boxes_under_test(project, names) if under_test.label in parts]
     with ThreadPoolExecutor(len(examined) or 1) as pool:
-        return [*checks, *pool.map(partial(_box, tree_to_send(project, base), queue_wait), examined)]
+        return [*remarks, *pool.map(partial(_box, tree_to_send(project, base), queue_wait), examined)]
 
 
-def _box(sources: list[Source], queue_wait: float, under_test: BoxUnderTest) -> Check:
+def _box(sources: list[Source], queue_wait: float, under_test: BoxUnderTest) -> Remark:
     """Over ssh only the login depends on the controller's environment; on `local`, the jobs do too."""
     if under_test.host == LOCAL:
         return _summed_up(under_test.label, check_box(under_test, sources, queue_wait), _FIX_FOR_LOCAL)
 
     def log_in() -> str:
-        under_test.box.ask("look", {"lock": under_test.target.lock})
+        under_test.box.lock_holder(under_test.target.lock)
         return ""
 
     return _summed_up(
@@ -75,12 +75,12 @@ def _box(sources: list[Source], queue_wait: float, under_test: BoxUnderTest) -> 
     )
 
 
-def _summed_up(part: str, checks: list[Check], fix: str) -> Check:
-    if all_well(checks):
-        return Check("cron", part, "pass", "works in cron's environment too", checks[0].required)
-    causes = "; ".join(check.detail.rstrip(".") for check in checks if check.status == "fail")
-    return Check("cron", part, "fail", f"in cron's environment: {causes}. {fix}", checks[0].required)
+def _summed_up(part: str, remarks: list[Remark], fix: str) -> Remark:
+    if all_well(remarks):
+        return Remark("cron", part, "pass", "works in cron's environment too", remarks[0].required)
+    causes = "; ".join(remark.detail.rstrip(".") for remark in remarks if remark.status == "fail")
+    return Remark("cron", part, "fail", f"in cron's environment: {causes}. {fix}", remarks[0].required)
 
 
 if __name__ == "__main__":
-    json.dump([asdict(check) for check in _try_again(**json.load(sys.stdin))], sys.stdout)
+    json.dump([asdict(remark) for remark in _try_again(**json.load(sys.stdin))], sys.stdout)

@@ -3,8 +3,9 @@
 import io
 import json
 import zipfile
-from typing import Any, NamedTuple, TypedDict
+from typing import NamedTuple, TypedDict
 
+BUNDLE_FILE = "bfcl.zip"
 ROWS_FILE = "rows.json"
 
 
@@ -12,9 +13,9 @@ class Row(TypedDict):
     id: str
     subset: str
     messages: list[dict[str, str]]
-    tools: list[dict[str, Any]]  # as the server gets them
-    functions: list[dict[str, Any]]  # as the checker reads them
-    accepted: list[dict[str, Any]]  # the right calls; none for a hallucination sample
+    tools: list[object]  # as the server gets them
+    functions: list[object]  # as the checker reads them
+    accepted: list[object]  # the right calls; none for a hallucination sample
 
 
 class Bundle(NamedTuple):

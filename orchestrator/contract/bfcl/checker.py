@@ -11,7 +11,7 @@ from orchestrator.contract.bfcl.archive import Row
 from orchestrator.contract.bfcl.subsets import HALLUCINATION
 from orchestrator.contract.files import digest
 from orchestrator.contract.paired import Sample
-from orchestrator.runner.serving.chat import Call, Reply
+from orchestrator.contract.replies import Reply, ToolCall
 
 ENUMS = "bfcl_eval.constants.enums"
 TYPE_MAPPINGS = "bfcl_eval.constants.type_mappings"
@@ -41,7 +41,7 @@ class Modules:
     def __init__(self, sources: dict[str, bytes]) -> None:
         self._sources = sources
         table = SimpleNamespace(MODEL_CONFIG_MAPPING={MODEL: SimpleNamespace(underscore_to_dot=True)})
-        self._loaded: dict[str, Any] = {MODEL_TABLE: table}
+        self._loaded: dict[str, object] = {MODEL_TABLE: table}
 
     def load(self, name: str, *_import_arguments: object) -> Any:
         if name in self._sources and name not in self._loaded:
@@ -62,7 +62,7 @@ class Checker:
     def mark(self, row: Row, reply: Reply) -> Sample:
         return Sample(subset=row["subset"], right=self._is_right(row, reply.calls), answer=digest(reply)[:16])
 
-    def _is_right(self, row: Row, calls: list[Call]) -> bool:
+    def _is_right(self, row: Row, calls: list[ToolCall]) -> bool:
         subset = row["subset"]
         if subset in HALLUCINATION:
             return not calls

@@ -5,44 +5,48 @@ import subprocess
 import sys
 import time
 from collections.abc import Sequence
-from typing import Any
 
 from sqlalchemy import select, update
 
 from orchestrator.contract.files import locked
 from orchestrator.errors import TrainError
 from orchestrator.evidence import queries
+from orchestrator.evidence.columns import GateState
 from orchestrator.evidence.models import Gate
 from orchestrator.gating.deliver.posting import posting, posts_for
 from orchestrator.gating.follow.conclude import conclude
 from orchestrator.gating.workspace import Workspace
 from orchestrator.report.document import document
+from orchestrator.report.model import Report
 from orchestrator.schema.settings import Settings
 
 _HOOK_TIMEOUT = 300
 _RETRIED_FOR = 7 * 86400
-_WITHOUT_COMMENT_OR_HOOK = ("pick", "check")
 
 
 def deliver(workspace: Workspace, gate_id: int, current: Settings | None = None, overrule: bool = False) -> list[str]:
-    """Returns what went wrong; whatever failed stays due. `current` overrides the settings frozen with the gate."""
+    """Run `on_verdict` and post, as far as each is due. Returns what went wrong, which stays due.
+
+    `current` overrides the settings that were frozen with the gate.
+    """
     with locked(workspace.state / "delivering.lock"):
         with workspace.db.read() as session:
             gate = session.get_one(Gate, gate_id)
-            if gate.heads is None or (gate.announced == gate.verdict and not gate.wants_post):
+            is_news = gate.announced != gate.verdict
+            if gate.state is GateState.RUNNING or not (is_news or gate.wants_post):
                 return []
-            frozen = Settings.model_validate(gate.settings)
-            settings, in_full = current or frozen, gate.origin not in _WITHOUT_COMMENT_OR_HOOK
-            hook = settings.on_verdict if frozen.on_verdict and in_full and gate.announced != gate.verdict else None
-            report = document(session, gate) if hook or gate.wants_post else {}
-        problems = _announce(workspace, hook, report) if hook else []
+            settings = current or gate.settings
+            hook = settings.on_verdict if gate.settings.on_verdict and gate.origin.is_announced and is_news else None
+            report = document(session, gate) if hook or gate.wants_post else None
+        problems = _announce(workspace, hook, report) if hook and report else []
         if not problems:
             _record(workspace, gate_id, announced=gate.verdict)
-        if gate.wants_post:
+        if gate.wants_post and report:
             try:
-                with posting(workspace.state, settings) as poster:
-                    poster.send(posts_for(workspace.folder, report, in_full or overrule), gate.created, overrule)
-                _record(workspace, gate_id, wants_post=gate.finished is None)
+                posts = posts_for(workspace.folder, report, gate.origin.is_announced or overrule)
+                with posting(workspace, settings) as poster:
+                    poster.send(posts, gate.created, overrule)
+                _record(workspace, gate_id, wants_post=gate.is_open)
             except TrainError as error:
                 again = f"`train report {gate_id} --post` or the next `train cron` tries again"
                 problems.append(f"Not posted: {error} The verdict is stored; {again}.")
@@ -57,21 +61,21 @@ def undelivered(workspace: Workspace) -> Sequence[int]:
 
 
 def deliver_late(workspace: Workspace, gate_id: int, current: Settings | None, overrule: bool = False) -> list[str]:
-    """Time has passed, so the heads are checked again first."""
+    """Deliver a gate that ended some time ago, after checking its heads again."""
     with workspace.db.read() as session:
         gate = session.get_one(Gate, gate_id)
-        frozen = Settings.model_validate(gate.settings)
-    if gate.wants_post or (frozen.on_verdict and gate.origin not in _WITHOUT_COMMENT_OR_HOOK):
-        conclude(workspace, frozen, gate_id)
+        frozen = gate.settings
+    if gate.wants_post or (frozen.on_verdict and gate.origin.is_announced):
+        conclude(workspace, gate_id)
     return deliver(workspace, gate_id, current, overrule)
 
 
 def post_again(workspace: Workspace, gate_id: int | None, current: Settings | None) -> list[str]:
-    """A gate that is asked for by name replaces a newer one's comment."""
+    """Post this gate, even over a newer one's comment."""
     with workspace.db.write() as session:
         gate = queries.gate_by_id(session, gate_id)
         gate.wants_post = True
-    if gate.heads is None:
+    if gate.state is GateState.RUNNING:
         return [f"Gate {gate.id} is still running; `train resume {gate.id}` posts it when it ends."]
     return deliver_late(workspace, gate.id, current, overrule=True)
 
@@ -81,12 +85,12 @@ def _record(workspace: Workspace, gate_id: int, **done: object) -> None:
         session.execute(update(Gate).where(Gate.id == gate_id).values(done))
 
 
-def _announce(workspace: Workspace, hook: str, report: dict[str, Any]) -> list[str]:
-    again = f"Check the command; `train resume {report['id']}` or the next `train cron` runs it again."
+def _announce(workspace: Workspace, hook: str, report: Report) -> list[str]:
+    again = f"Check the command; `train resume {report.id}` or the next `train cron` runs it again."
     try:
         done = subprocess.run(
             ["bash", "-c", hook],
-            input=f"{json.dumps(report)}\n".encode(),
+            input=f"{json.dumps(report.model_dump(mode='json'))}\n".encode(),
             cwd=workspace.folder,
             stdout=sys.stderr,
             timeout=_HOOK_TIMEOUT,

@@ -5,19 +5,20 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
-from orchestrator.contract.files import digest
+from orchestrator.contract.files import digest, locked
 from orchestrator.errors import TrainError, UsageError
-from orchestrator.evidence.already_sent import Memo, remembering
+from orchestrator.evidence.already_said import AlreadySaid
+from orchestrator.gating.workspace import Workspace
 from orchestrator.report.comment import comment
 from orchestrator.report.markdown import scrub
+from orchestrator.report.model import Report, TargetReport
 from orchestrator.schema.settings import Settings
 
 if TYPE_CHECKING:
     from orchestrator.forge import Forge, State
 
-Json = dict[str, Any]
 
 _LONGEST_STACK_NAME = 70
 _ABOUT_ONE_PR = (403, 404, 422)
@@ -61,16 +62,16 @@ def check_can_post(settings: Settings) -> list[str]:
     return []
 
 
-def posts_for(folder: Path, report: Json, with_comment: bool) -> list[Post]:
-    stack = report["stack"]
+def posts_for(folder: Path, report: Report, with_comment: bool) -> list[Post]:
+    stack = report.stack
     # A narrowed run gets statuses of its own, so that it can neither overwrite a full gate's nor pass for one.
     kinds = {"builds only": "train/build", "fast": "train/fast"}
-    kind = next((kinds[word] for word in report["narrowed"] if word in kinds), "train")
-    covers = covering(stack["base_name"], [pr["number"] or pr["branch"] for pr in stack["prs"]])
-    statuses = [_status(report, target, f"{kind}/{target['name']}", covers) for target in report["targets"]]
+    kind = next((kinds[word] for word in report.narrowed if word in kinds), "train")
+    covers = covering(stack.base_name, [pr.number or pr.branch for pr in stack.prs])
+    statuses = [_status(report, target, f"{kind}/{target.name}", covers) for target in report.targets]
     body, gist = (comment(folder, report), _gist(folder, report)) if with_comment else (None, "")
-    posts = [Post(pr["number"], pr["head"], statuses, body, gist) for pr in stack["prs"]]
-    return posts or [Post(None, stack["base"], statuses)]
+    posts = [Post(pr.number, pr.head, statuses, body, gist) for pr in stack.prs]
+    return posts or [Post(None, stack.base, statuses)]
 
 
 def covering(base: str, prs: list[object]) -> str:
@@ -80,14 +81,14 @@ def covering(base: str, prs: list[object]) -> str:
 
 
 @contextmanager
-def posting(state: Path, settings: Settings) -> Iterator["Poster"]:
-    with connect_forge(settings) as forge, remembering(state / "posted.json") as memo:
-        yield Poster(forge, memo)
+def posting(workspace: Workspace, settings: Settings) -> Iterator["Poster"]:
+    with connect_forge(settings) as forge, locked(workspace.state / "posted.lock"):
+        yield Poster(forge, AlreadySaid(workspace.db, "posted"))
 
 
 class Poster:
-    def __init__(self, forge: "Forge", memo: Memo) -> None:
-        self._forge, self._memo = forge, memo
+    def __init__(self, forge: "Forge", said: AlreadySaid) -> None:
+        self._forge, self._said = forge, said
 
     def send(self, posts: list[Post], asked_at: float, overrule: bool = False) -> None:
         """What was asked later than `asked_at` stays, unless overruled. A locked PR does not silence the others."""
@@ -106,8 +107,8 @@ class Poster:
 
     def _send(self, post: Post, asked_at: float, overrule: bool) -> None:
         def is_newest(place: str) -> bool:
-            if newest := overrule or self._memo.get(place, 0) <= asked_at:
-                self._memo.set(place, asked_at)
+            if newest := overrule or float(self._said.get(place) or 0) <= asked_at:
+                self._said.set(place, asked_at)
             return newest
 
         for status in post.statuses:
@@ -117,32 +118,30 @@ class Poster:
             self._forge.put_comment(post.number, post.comment, post.gist)
 
 
-def _status(report: Json, target: Json, context: str, covers: str) -> CommitStatus:
-    verdict, status = report["verdict"], target["status"]
-    if not report["stack"]["tree"]:
-        return CommitStatus(context, "failure", f"{covers}: {report['reason']}")
-    outcome = target["reason"] if target["required"] else f"(optional) {target['reason']}"
-    if verdict == "pass":
-        state = "success" if not target["applies"] else _STATES.get(status, "error")
-        return CommitStatus(context, state, f"{covers}: {'skipped: ' * (status == 'skipped')}{outcome}")
-    if status != "pass":
-        return CommitStatus(context, _STATES.get(status, "error"), f"{covers}: {outcome}")
+def _status(report: Report, target: TargetReport, context: str, covers: str) -> CommitStatus:
+    if not report.stack.tree:
+        return CommitStatus(context, "failure", f"{covers}: {report.reason}")
+    outcome = target.reason if target.required else f"(optional) {target.reason}"
+    state = _STATES.get(target.status, "error")
+    if report.verdict == "pass":
+        prefix = "skipped: " if target.status == "skipped" else ""
+        return CommitStatus(context, state if target.applies else "success", f"{covers}: {prefix}{outcome}")
+    if target.status != "pass":
+        return CommitStatus(context, state, f"{covers}: {outcome}")
     # One target may stay green only while another's status shows why the stack has not passed.
-    shown_elsewhere = any(other["required"] and other["status"] != "pass" for other in report["targets"])
-    state = "success" if shown_elsewhere and report["heads_hold"] else "error"
-    return CommitStatus(context, state, f"{covers} is {verdict.upper()} as a whole; {target['name']} alone {outcome}")
+    shown_elsewhere = any(other.required and other.status != "pass" for other in report.targets)
+    state = "success" if shown_elsewhere and report.heads_hold else "error"
+    whole = f"{covers} is {report.verdict.upper()} as a whole"
+    return CommitStatus(context, state, f"{whole}; {target.name} alone {outcome}")
 
 
-def _gist(folder: Path, report: Json) -> str:
-    """The comment, less which gate it was and what that gate reused: the attempts that it names are the evidence."""
-
-    def plain(step: Json) -> Json:
-        return step | {"reused": False, "reused_from": None, "order": 0}
-
-    targets = [
-        target | {"build": plain(target["build"]), "gates": [plain(gate) for gate in target["gates"]]}
-        for target in report["targets"]
-    ]
-    attempts = [step["attempt"] for target in targets for step in (target["build"], *target["gates"])]
-    text = comment(folder, report | {"id": 0, "targets": targets})
-    return digest(re.sub(rf"(train \w+) {report['id']}\b", r"\1", text), attempts)
+def _gist(folder: Path, report: Report) -> str:
+    """A digest of what the comment tells, less which gate it was and what that gate reused."""
+    unreused = {"reused": False, "reused_from": None}
+    targets = []
+    for target in report.targets:
+        checks = [check.model_copy(update=unreused | {"order": 0}) for check in target.gates]
+        targets.append(target.model_copy(update={"build": target.build.model_copy(update=unreused), "gates": checks}))
+    attempts = [step.attempt for target in targets for step in (target.build, *target.gates)]
+    text = comment(folder, report.model_copy(update={"id": 0, "targets": targets}))
+    return digest(re.sub(rf"(train \w+) {report.id}\b", r"\1", text), attempts)

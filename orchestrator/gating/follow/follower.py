@@ -1,39 +1,34 @@
-"""Attend the runs of some gates: store what they send, and tell each box what the others have found."""
+"""Stay in touch with a gate's runs: store what they send, and tell each box what the others have found."""
 
 import contextlib
 import queue
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from typing import Protocol
+from typing import assert_never
 
-from sqlalchemy import ColumnElement, select, update
-from sqlalchemy.orm import Session
+from sqlalchemy.orm import Session, selectinload
 
-from orchestrator.boxes.box import Message
-from orchestrator.boxes.connection import Mode, RunConnection, RunRequest
+from orchestrator.boxes.box import box_of
+from orchestrator.boxes.connection import Event, Left, RunConnection, RunRequest
+from orchestrator.boxes.mode import Mode
+from orchestrator.contract.messages import Progress
 from orchestrator.contract.result import Result
 from orchestrator.evidence import queries
+from orchestrator.evidence.columns import RunState
 from orchestrator.evidence.models import Gate, Run
-from orchestrator.gating.follow.conclude import conclude
+from orchestrator.gating import lifecycle
 from orchestrator.gating.follow.heads import check_heads
 from orchestrator.gating.follow.ingest import ingest
-from orchestrator.gating.prepare.placement import box_of
+from orchestrator.gating.watcher import Watcher
 from orchestrator.gating.workspace import Workspace
-from orchestrator.schema.settings import Settings
 from orchestrator.verdict.gate import decide
 
 _LOOK_FOR_CANCEL = 2.0
 _CHECK_HEADS = 600.0
 _STORE_PROGRESS = 20.0
 _PATIENCE_WITH_OPTIONAL = 120.0
-
-
-class Watcher(Protocol):
-    def progress(self, run: Run, progress: Message) -> None: ...
-    def result(self, run: Run, result: Result) -> None: ...
-    def notice(self, text: str) -> None: ...
 
 
 @dataclass
@@ -43,37 +38,34 @@ class _Attended:
     progress_stored: float = 0
 
 
-def follow(
-    workspace: Workspace,
-    gate_ids: Iterable[int],
-    mode: Mode,
-    watcher: Watcher,
-    concluded: Callable[[int], None] = lambda _: None,
-) -> None:
-    """`concluded` is called for each gate that has its verdict, as soon as it has."""
-    _Follower(workspace, mode, watcher, concluded).follow(list(gate_ids))
+def follow(workspace: Workspace, gate_id: int, mode: Mode, watcher: Watcher) -> Gate:
+    """Returns the gate with its runs, once every connection has ended."""
+    _Follower(workspace, gate_id, mode, watcher).follow()
+    with workspace.db.read() as session:
+        return session.get_one(Gate, gate_id, options=[selectinload(Gate.runs)])
 
 
 class _Follower:
-    def __init__(self, workspace: Workspace, mode: Mode, watcher: Watcher, concluded: Callable[[int], None]) -> None:
-        self._workspace, self._db, self._mode = workspace, workspace.db, mode
-        self._watcher, self._concluded = watcher, concluded
-        self._inbox: queue.SimpleQueue[tuple[int, Message]] = queue.SimpleQueue()
+    def __init__(self, workspace: Workspace, gate_id: int, mode: Mode, watcher: Watcher) -> None:
+        self._workspace, self._db, self._gate_id = workspace, workspace.db, gate_id
+        self._mode, self._watcher = mode, watcher
+        self._inbox: queue.SimpleQueue[tuple[int, Event]] = queue.SimpleQueue()
         self._attended: dict[int, _Attended] = {}
-        self._settings: dict[int, Settings] = {}
-        self._warned: set[int] = set()
+        self._warned_of_heads = False
+        with self._db.read() as session:
+            self._settings = session.get_one(Gate, gate_id).settings
 
-    def follow(self, gate_ids: list[int]) -> None:
+    def follow(self) -> None:
         try:
-            for gate_id in gate_ids:
-                self._begin(gate_id)
+            self._connect()
             last_look = last_heads = time.monotonic()
             while self._attended:
                 with contextlib.suppress(queue.Empty):
                     self._handle(*self._inbox.get(timeout=_LOOK_FOR_CANCEL))
                 if time.monotonic() - last_look > _LOOK_FOR_CANCEL:
                     last_look = time.monotonic()
-                    self._notice_cancels()
+                    if self._gate().cancelled:
+                        self._coordinate()
                 if time.monotonic() - last_heads > _CHECK_HEADS:
                     last_heads = time.monotonic()
                     self._warn_of_moved_heads()
@@ -82,167 +74,119 @@ class _Follower:
                 if attended.connection.is_alive():
                     attended.connection.leave()
 
-    def _begin(self, gate_id: int) -> None:
+    def _gate(self) -> Gate:
+        with self._db.read() as session:
+            return session.get_one(Gate, self._gate_id)
+
+    def _connect(self) -> None:
         with self._db.write() as session:
-            gate = session.get_one(Gate, gate_id)
-            self._settings[gate_id] = Settings.model_validate(gate.settings)
-            runs = [run for run in gate.runs if run.state != "done"]
+            runs = [run for run in session.get_one(Gate, self._gate_id).runs if not run.is_over]
             for run in runs:
-                connection = RunConnection(
-                    self._request(session, run), self._workspace.repo, self._mode, partial(self._post, run.id)
-                )
+                tell = partial(self._post, run.id)
+                connection = RunConnection(self._request(session, run), self._workspace.repo, self._mode, tell)
                 self._attended[run.id] = _Attended(run, connection)
-                run.trouble = None
-                if run.state == "pending" and self._mode is not Mode.PEEK:
-                    run.state = "sent"
-            if runs:
-                gate.heads = gate.finished = None
-        self._coordinate(gate_id)
+                lifecycle.attending(run, may_start=self._mode is not Mode.PEEK)
+        self._coordinate()
         for run in runs:
             self._watcher.progress(run, run.progress or {"phase": "connecting"})
             self._attended[run.id].connection.start()
-        self._conclude_if_left(gate_id)
 
     def _request(self, session: Session, run: Run) -> RunRequest:
-        settings = self._settings[run.gate_id]
+        settings = self._settings
         earlier = [
             other
-            for state in ("started", "done")
+            for state in (RunState.STARTED, RunState.DONE)
             for other in queries.recent_runs(session, run.host, run.workdir, state)[:3]
         ]
-        required = any(target["required"] for target in run.gate.targets if target["name"] == run.target)
+        required = run.target in run.gate.required_targets
         return RunRequest(
             box=box_of(settings, run.target, run.host),
             run=run.uid,
             folder=self._workspace.state / run.folder,
             plan=run.plan,
             probably_held=sorted({tree for other in earlier if not other.trouble for tree in other.trees}),
-            never_sent=run.state == "pending",
+            never_sent=run.state is RunState.PENDING,
             retries=settings.retries,
             patience=settings.reconnect if required else min(settings.reconnect, _PATIENCE_WITH_OPTIONAL),
             have=set(run.received),
         )
 
-    def _post(self, run_id: int, message: Message) -> None:
-        self._inbox.put((run_id, message))
+    def _post(self, run_id: int, event: Event) -> None:
+        self._inbox.put((run_id, event))
 
-    def _handle(self, run_id: int, message: Message) -> None:
+    def _handle(self, run_id: int, event: Event) -> None:
         attended = self._attended[run_id]
-        run, kind = attended.run, message["kind"]
-        if kind == "crashed":
-            raise message["error"]
-        if kind == "progress":
-            self._progress(attended, message["progress"])
-        elif kind == "result":
-            result = Result(**message["result"])
-            ingest(self._workspace, self._settings[run.gate_id], run_id, message["name"], result)
-            self._watcher.result(run, result)
-            self._coordinate(run.gate_id)
-        elif kind == "started":
-            self._set(run, state="started", plan=None, trouble=None)
-        elif kind == "ended":
-            self._set(run, state="done", trouble=message["trouble"], progress=None)
-        elif kind == "lost":
-            self._progress(
-                attended,
-                {"phase": f"lost: its runner is gone; `train resume {run.gate_id}` starts it again", "lost": True},
-            )
-        elif kind == "absent":
-            self._absent(run)
-        elif kind == "left":
-            self._left(attended, message)
+        match event["kind"]:
+            case "started":
+                self._change(attended, lifecycle.started)
+            case "progress":
+                self._progress(attended, event["progress"])
+            case "result":
+                result = Result.from_json(event["result"])
+                ingest(self._workspace, self._settings, run_id, event["name"], result)
+                self._watcher.result(attended.run, result)
+                self._coordinate()
+            case "ended":
+                self._change(attended, partial(lifecycle.ended, trouble=event["end"]["trouble"]))
+            case "lost":
+                self._change(attended, lifecycle.lost)
+            case "absent":
+                self._change(attended, lifecycle.absent)
+            case "left":
+                self._left(attended, event)
+            case "crashed":
+                raise event["error"]
+            case _:
+                assert_never(event)
 
-    def _progress(self, attended: _Attended, progress: Message) -> None:
-        self._watcher.progress(attended.run, progress)
-        if (
-            "done" not in progress
-            or self._mode is not Mode.FOLLOW
-            or time.monotonic() - attended.progress_stored > _STORE_PROGRESS
-        ):
-            attended.progress_stored = time.monotonic()
-            self._set(attended.run, progress=progress)
-
-    def _absent(self, run: Run) -> None:
-        with self._db.read() as session:
-            cancelled = session.get_one(Gate, run.gate_id).cancelled
-        if run.state == "started":
-            self._set(run, state="done", trouble=f"its folder is gone from {run.workdir} on {run.host}; gate it again")
-        elif cancelled:
-            self._set(run, state="done", plan=None)
-        else:
-            self._progress(self._attended[run.id], {"phase": f"not started; `train resume {run.gate_id}` starts it"})
-
-    def _left(self, attended: _Attended, message: Message) -> None:
-        run = attended.run
-        attended.connection.leave()
-        del self._attended[run.id]
-        if trouble := message.get("trouble"):
-            if message["never_ran"] and self._mode is not Mode.PEEK:
-                # Another controller may have got through.
-                trouble = f"cannot use {run.host}: {trouble}"
-                self._set(run, Run.plan.is_not(None), state="done", trouble=trouble, progress=None)
-            else:
-                self._set(
-                    run,
-                    trouble=f"no contact with {run.host}: {trouble}; `train resume {run.gate_id}` collects its results",
-                )
-        self._watcher.progress(
-            run, {"phase": run.trouble or "done", "final": True} if run.trouble or run.state == "done" else {}
-        )
-        self._coordinate(run.gate_id)
-        self._conclude_if_left(run.gate_id)
-
-    def _set(self, run: Run, *conditions: ColumnElement[bool], **values: object) -> None:
-        """A run that another controller has seen end stays ended."""
+    def _change(self, attended: _Attended, transition: Callable[[Run], None]) -> None:
         with self._db.write() as session:
-            still_open = (Run.state != "done") | Run.plan.is_not(None)
-            session.execute(update(Run).where(Run.id == run.id, still_open, *conditions).values(values))
-        for name, value in values.items():
-            setattr(run, name, value)
+            attended.run = session.get_one(Run, attended.run.id)
+            transition(attended.run)
 
-    def _coordinate(self, gate_id: int) -> None:
-        attended = [each for each in self._attended.values() if each.run.gate_id == gate_id]
-        if not attended:
+    def _progress(self, attended: _Attended, progress: Progress) -> None:
+        self._watcher.progress(attended.run, progress)
+        only_a_count = "done" in progress and self._mode is Mode.FOLLOW
+        if not only_a_count or time.monotonic() - attended.progress_stored > _STORE_PROGRESS:
+            attended.progress_stored = time.monotonic()
+            self._change(attended, partial(lifecycle.progressed, progress=progress))
+
+    def _left(self, attended: _Attended, event: Left) -> None:
+        attended.connection.leave()
+        del self._attended[attended.run.id]
+        if event["trouble"]:
+            never_ran = event["never_ran"] and self._mode is not Mode.PEEK
+            transition = lifecycle.unreached if never_ran else lifecycle.silent
+            self._change(attended, partial(transition, cause=event["trouble"]))
+        self._watcher.left(attended.run)
+        self._coordinate()
+
+    def _coordinate(self) -> None:
+        """Signal each box that should give up some of its work."""
+        if not self._attended:
             return
         with self._db.read() as session:
-            gate = session.get_one(Gate, gate_id)
+            gate = session.get_one(Gate, self._gate_id)
             verdict = decide(gate)
-            never_started = {
-                (run.target, run.host)
-                for run in gate.runs
-                if run.role == "candidate" and run.state == "done" and run.trouble
+            unmeasured = {
+                (run.target, run.host) for run in gate.runs if run.role == "candidate" and run.is_over and run.trouble
             }
-        stops = verdict.word == "fail" and not gate.options["keep_going"]
-        for each in attended:
-            run, connection = each.run, each.connection
+        stops = verdict.word == "fail" and not gate.options.keep_going
+        for attended in self._attended.values():
+            run, connection = attended.run, attended.connection
             if gate.cancelled:
                 connection.signal("cancel", "cancelled")
-            elif run.role == "reference" and (run.target, run.host) in never_started:
+            elif run.role == "reference" and (run.target, run.host) in unmeasured:
                 connection.signal("cancel", "the stack itself was not measured")
             elif stops and verdict.broken_build:
                 connection.signal("cancel" if run.role == "reference" else "stop", verdict.broken_build)
             elif stops:
                 connection.signal("skip", verdict.reason.partition(":")[0])
 
-    def _notice_cancels(self) -> None:
-        with self._db.read() as session:
-            cancelled = session.scalars(select(Gate.id).where(Gate.id.in_(self._settings), Gate.cancelled)).all()
-        for gate_id in cancelled:
-            self._coordinate(gate_id)
-
     def _warn_of_moved_heads(self) -> None:
-        for gate_id in {each.run.gate_id for each in self._attended.values()} - self._warned:
-            with self._db.read() as session:
-                gate = session.get_one(Gate, gate_id)
-            if stale := check_heads(self._workspace, self._settings[gate_id], gate).get("stale"):
-                self._warned.add(gate_id)
-                self._watcher.notice(f"Gate {gate_id} will be stale: {stale}. `train cancel {gate_id}` stops it.")
-
-    def _conclude_if_left(self, gate_id: int) -> None:
-        if any(each.run.gate_id == gate_id for each in self._attended.values()):
+        if self._warned_of_heads:
             return
-        with self._db.read() as session:
-            runs = session.get_one(Gate, gate_id).runs
-        if self._mode is Mode.FOLLOW or all(run.state == "done" for run in runs):
-            conclude(self._workspace, self._settings[gate_id], gate_id)
-            self._concluded(gate_id)
+        if stale := check_heads(self._workspace, self._settings, self._gate()).get("stale"):
+            self._warned_of_heads = True
+            number = self._gate_id
+            self._watcher.notice(f"Gate {number} will be stale: {stale}. `train cancel {number}` stops it.")

@@ -1,9 +1,9 @@
 """Has anything been pushed since the gate pinned its heads, and can it matter?"""
 
 from dataclasses import replace
-from typing import Any
 
 from orchestrator.errors import TrainError
+from orchestrator.evidence.columns import Heads
 from orchestrator.evidence.models import Gate
 from orchestrator.gating.workspace import Workspace
 from orchestrator.plan.planner import survey_of
@@ -15,8 +15,8 @@ from orchestrator.source.stack.spec import Part
 _TIMEOUT = 120
 
 
-def check_heads(workspace: Workspace, settings: Settings, gate: Gate) -> dict[str, Any]:
-    """`stale` or `unknown` keeps a gate from passing; `notes` do not. A head pinned with @ is not checked."""
+def check_heads(workspace: Workspace, settings: Settings, gate: Gate) -> Heads:
+    """Ask the origin where each head is now. One that is pinned with @ is not checked."""
     stack = gate.stack
     followed = [pr for pr in stack.prs if not pr.pinned and not pr.is_a_commit]
     try:
@@ -34,9 +34,10 @@ def check_heads(workspace: Workspace, settings: Settings, gate: Gate) -> dict[st
     if now.conflicts:
         return {"notes": notes, "stale": f"{what}, and the stack no longer merges"}
     survey = survey_of(settings, mirror.repo)
-    required = [target["name"] for target in gate.targets if target["required"]]
     if reached := [
-        name for name in required if survey.view(now.tree, name).digest != survey.view(stack.tree, name).digest
+        name
+        for name in gate.required_targets
+        if survey.view(now.tree, name).digest != survey.view(stack.tree, name).digest
     ]:
         return {"notes": notes, "stale": f"{what}, which changes what {', '.join(reached)} would build"}
     return {"notes": [*notes, f"{what}, which changes nothing that a required target sees"]}

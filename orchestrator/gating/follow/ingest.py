@@ -1,22 +1,18 @@
 """Store a result that a box has sent. Any number of controllers may store the same one."""
 
-from dataclasses import asdict
 from pathlib import Path
-from typing import Any
 
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from orchestrator.contract.result import Result
-from orchestrator.errors import TrainError
+from orchestrator.contract.result import BuildError, Result
 from orchestrator.evidence import queries
 from orchestrator.evidence.models import Attempt, Cell, Run
+from orchestrator.gating import lifecycle
 from orchestrator.gating.follow.culprits import explain_build
 from orchestrator.gating.workspace import Workspace
-from orchestrator.plan.planner import draw_of
+from orchestrator.kinds import kind_of
 from orchestrator.schema.settings import Settings
-
-_ROUNDING = 0.011
 
 
 def ingest(workspace: Workspace, settings: Settings, run_id: int, name: str, result: Result) -> None:
@@ -26,9 +22,9 @@ def ingest(workspace: Workspace, settings: Settings, run_id: int, name: str, res
         if not cell:
             return
         folder = workspace.state / run.folder / "attempts" / name
-        if result.outcome == "measured" and cell.rules.get("draw") is not None:
-            _rescore(result, folder / "out/responses.jsonl", cell.rules["draw"])
-        if not cell.job and result.outcome == "failed":
+        if result.outcome == "measured":
+            kind_of(cell.rules).complete(result, folder / "out", cell.rules)
+        if cell.is_build and result.outcome == "failed":
             result.diagnostics = _first_causes(folder / "build.log", result)
         found = session.get_one(Attempt, result.reused_attempt).result if result.reused_attempt else result
         diagnostics = explain_build(workspace.repo, settings, cell, run.gate.stack, found.diagnostics)
@@ -37,11 +33,10 @@ def ingest(workspace: Workspace, settings: Settings, run_id: int, name: str, res
         run = session.get_one(Run, run_id)
         if name in run.received:
             return
-        run.received = [*run.received, name]
+        lifecycle.received(run, name)
         attempt = _attempt_for(session, cell, name, result)
         if attempt:
             session.add(attempt)
-        run.gate.heads = None
         # A rebuild after an interruption takes nothing away from a step that has its answer.
         answered = cell.attempt and cell.attempt.outcome != "trouble"
         if answered and (not attempt or attempt.outcome == "trouble" or cell.job):
@@ -63,39 +58,14 @@ def _attempt_for(session: Session, cell: Cell, name: str, result: Result) -> Att
         owner = session.scalar(theirs) or cell
     assert owner.run
     stored = session.scalar(select(Attempt).where(Attempt.run_id == owner.run_id, Attempt.name == name))
-    facts = ("run_id", "spec", "target", "job", "profile", "series", "conditions", "source_key", "kernel_free_key")
-    return stored or queries.new_attempt(
-        result,
-        owner.rules.get("expect"),
-        name=name,
-        host=owner.run.host,
-        stopped_against=owner.reference_id if result.stopped else None,
-        **{fact: getattr(owner, fact) for fact in facts},
-    )
+    return stored or queries.new_attempt(owner, result, name, owner.run.host)
 
 
-def _first_causes(log: Path, result: Result) -> list[dict[str, Any]]:
-    from orchestrator.source.diagnostics import Diagnostic, first_causes
+def _first_causes(log: Path, result: Result) -> list[BuildError]:
+    from orchestrator.source.diagnostics import first_causes
 
     if not result.excerpt or not log.exists():
-        return [asdict(Diagnostic(None, None, result.reason, result.excerpt))]
+        return [BuildError(file=None, line=None, message=result.reason, excerpt=result.excerpt)]
     with log.open(errors="replace") as lines:
-        return [asdict(diagnostic) for diagnostic in first_causes(lines)]
-
-
-def _rescore(result: Result, responses: Path, params: dict[str, str]) -> None:
-    """Atlas stores no per-sample correctness, and its scorer is part of the code under test."""
-    from orchestrator.kinds.bfcl import rescore
-
-    try:
-        rescored = rescore(responses, draw_of(params)) if responses.exists() else None
-    except TrainError as error:
-        result.notes.append(f"only the totals were compared: {error}")
-        return
-    if rescored:
-        result.samples = dict(rescored.samples)
-        for metric, value in rescored.metrics.items():
-            if abs(result.metrics.get(metric, value) - value) > _ROUNDING:
-                result.notes.append(
-                    f"the stack's own scorer gives {metric} {result.metrics[metric]:g}, and train's gives {value:g}"
-                )
+        causes = first_causes(lines)
+    return [BuildError(file=it.file, line=it.line, message=it.message, excerpt=it.excerpt) for it in causes]

@@ -3,11 +3,11 @@
 import time
 from collections.abc import Callable
 
-from orchestrator.boxes.box import BoxError, Message
+from orchestrator.boxes.box import BoxError, box_of
 from orchestrator.boxes.connection import unpack
+from orchestrator.contract.messages import Message
 from orchestrator.evidence import queries
 from orchestrator.evidence.models import Gate, Run
-from orchestrator.gating.prepare.placement import box_of
 from orchestrator.gating.workspace import Workspace
 from orchestrator.plan.planner import chosen_targets
 from orchestrator.schema.settings import Settings
@@ -28,16 +28,16 @@ def stream_logs(
 ) -> None:
     with workspace.db.read() as session:
         gate = queries.gate_by_id(session, gate_id)
-        settings = Settings.model_validate(gate.settings)
+        settings = gate.settings
         runs = [run for run in gate.runs if run.target in chosen_targets(settings, targets)]
     for run in runs:
-        if run.state == "done":
+        if run.is_over:
             _stored(workspace, run, output, notice)
-    live = [_Tail(settings, run, output, notice) for run in runs if run.state != "done"]
+    live = [_Tail(settings, run, output, notice) for run in runs if not run.is_over]
     while live:
         # Looked up first, so that a run's last read comes after its end.
         with workspace.db.read() as session:
-            ended = {run.id for run in session.get_one(Gate, gate.id).runs if run.state == "done"}
+            ended = {run.id for run in session.get_one(Gate, gate.id).runs if run.is_over}
         live = [tail for tail in live if tail.read() and follow and tail.run.id not in ended]
         time.sleep(_POLL if live else 0)
 
@@ -66,7 +66,7 @@ class _Tail:
     def read(self) -> bool:
         """Returns whether more may come."""
         try:
-            self._box.call("logs", {"run": self.run.uid, "offsets": self._offsets}, self._hear)
+            self._box.call({"verb": "logs", "run": self.run.uid, "offsets": self._offsets}, self._hear)
             self._failures = 0
         except BoxError as error:
             self._failures += 1
@@ -78,6 +78,6 @@ class _Tail:
         if message["kind"] == "file":
             self._offsets[message["name"]] = message["offset"]
             if data := unpack(message):
-                self._output(f"{self.run.folder.rpartition('/')[2]}/{message['name']}", data)
+                self._output(f"{self.run.label}/{message['name']}", data)
         elif message["kind"] == "over":
             self._over = True

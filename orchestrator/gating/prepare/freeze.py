@@ -5,17 +5,18 @@ import getpass
 import secrets
 import socket
 import time
-from dataclasses import asdict
-from typing import Any
+from dataclasses import replace
+from typing import cast
 
 from orchestrator.boxes.shipment import sources_of
 from orchestrator.config.load import Config
 from orchestrator.contract import limits
+from orchestrator.contract.comparison import comparable
 from orchestrator.contract.files import digest
-from orchestrator.contract.plan import BFCL_BUNDLE, Plan, Source, Step
+from orchestrator.contract.plan import BUILD, KnownResult, Plan, Source, Step
+from orchestrator.contract.settings import JobSettings, ProfileSettings, TargetSettings
 from orchestrator.gating.prepare.planned_step import PlannedStep
-from orchestrator.kinds.base import BfclJob
-from orchestrator.plan.planner import StepSpec, draw_of
+from orchestrator.plan.step_spec import StepSpec
 from orchestrator.report.templates import plain_template
 from orchestrator.schema.settings import Target
 from orchestrator.source.stack import submodules
@@ -24,7 +25,7 @@ from orchestrator.source.stack.model import Stack
 
 
 def new_run_id() -> str:
-    """Sorts by time."""
+    """The name of a run's folder on its box. Later runs sort after earlier ones."""
     return f"train-{time.strftime('%Y%m%d-%H%M%S', time.gmtime())}-{time.time_ns() % 10**9:09}{secrets.token_hex(2)}"
 
 
@@ -32,49 +33,43 @@ def sources_for(mirror: Mirror, stack: Stack) -> list[Source]:
     return sources_of(mirror.repo, stack.commit, submodules.gather(mirror, stack.commit, mirror.origin))
 
 
-def frozen_plan(
-    config: Config, name: str, target: Target, purpose: str, sources: list[Source], **rest: Any
-) -> dict[str, Any]:
-    script = (
-        plain_template(config.folder, "sbatch.j2").render(options=target.sbatch) if target.launcher == "slurm" else ""
-    )
-    plan = Plan(
+def bare_plan(config: Config, name: str, target: Target, purpose: str, sources: list[Source]) -> Plan:
+    """A plan with no step but an unkeyed build."""
+    template = target.launcher_traits.script_template
+    return Plan(
         purpose=f"{getpass.getuser()} on {socket.gethostname().partition('.')[0]}: {purpose} for {name}",
         project=digest(config.settings.repo)[:8],
         name=name,
-        target=target.model_dump(mode="json", exclude={"gates"}),
+        target=cast(TargetSettings, target.model_dump(mode="json", exclude={"checks"})),
         sources=sources,
-        sbatch_script=script,
-        **rest,
+        build=Step(BUILD),
+        checks=[],
+        launch_script=plain_template(config.folder, template).render(options=target.sbatch) if template else "",
     )
-    return asdict(plan)
 
 
-def described_job(subject: StepSpec) -> dict[str, Any]:
-    job = {"name": subject.job_name, **subject.job.model_dump(mode="json", exclude={"expect"})} if subject.job else {}
-    return {"job": job, "profile": subject.profile and subject.profile.model_dump(mode="json")}
+def bare_step(name: str, spec: StepSpec) -> Step:
+    """A step with its settings, and no keys or reference."""
+    job = {"name": spec.job_name, **spec.job.model_dump(mode="json", exclude={"expect"})} if spec.job else None
+    profile = spec.profile.model_dump(mode="json") if spec.profile else None
+    return Step(name, job=cast(JobSettings | None, job), profile=cast(ProfileSettings | None, profile))
 
 
-def frozen_step(config: Config, name: str, task: PlannedStep, host: str, fast: bool) -> Step:
-    subject, reference = task.subject, task.reference.stored
-    files = dict(config.job_files.get(subject.job_name or "", {}))
-    if paired := isinstance(subject.job, BfclJob):
-        from orchestrator.kinds.bfcl import bundle
-
-        files[BFCL_BUNDLE] = bundle(draw_of(subject.job.model_dump()))
+def frozen_step(config: Config, name: str, step: PlannedStep, host: str, fast: bool) -> Step:
+    spec, reference = step.spec, step.reference.stored
+    files = config.job_files[str(spec.job_name)] | spec.job.own_files() if spec.job else {}
     metrics = reference.result.metrics if reference else {}
-    return Step(
-        name=name,
-        source_key=task.source_key,
-        kernel_free_key=task.kernel_free_key,
+    return replace(
+        bare_step(name, spec),
+        source_key=step.source_key,
+        kernel_free_key=step.kernel_free_key,
         known={
-            key: {"attempt": attempt.id, "order": attempt.order, "fails": task.fails(attempt)}
-            for key, attempt in task.known.items()
+            key: KnownResult(attempt=attempt.id, order=list(attempt.order), fails=step.fails(attempt))
+            for key, attempt in step.known.items()
         },
         files={file: base64.b64encode(content).decode() for file, content in files.items()},
-        expect=subject.expect,
-        reference_metrics=limits.comparable(metrics, subject.expect, bool(reference and reference.host == host)),
-        reference_samples=reference.samples if paired and reference else None,
-        may_pass_early=fast and bool(reference) and not limits.breaches(metrics, subject.expect),
-        **described_job(subject),
+        expect=spec.expect,
+        reference_metrics=comparable(metrics, spec.expect, bool(reference and reference.host == host)),
+        reference_samples=reference.samples if reference else None,
+        may_pass_early=fast and bool(reference) and not limits.breaches(metrics, spec.expect),
     )

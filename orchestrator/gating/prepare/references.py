@@ -2,15 +2,16 @@
 
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
 
 from sqlalchemy.orm import Session
 
 from orchestrator.contract import limits
 from orchestrator.evidence import queries
+from orchestrator.evidence.columns import ReferenceFacts
 from orchestrator.evidence.models import Attempt
 from orchestrator.plan.conditions import differences
-from orchestrator.plan.planner import Planner, StepSpec
+from orchestrator.plan.planner import Planner
+from orchestrator.plan.step_spec import StepSpec
 from orchestrator.source.git import CommitId, TreeId
 from orchestrator.source.stack.compose import base_of
 from orchestrator.source.stack.merging import Merged, merge
@@ -24,7 +25,7 @@ _LANDED_STACKS_TRIED = 8
 class ReferenceChoice:
     stored: Attempt | None = None
     measure: Stack | None = None
-    facts: dict[str, Any] = field(default_factory=dict)
+    facts: ReferenceFacts = field(default_factory=ReferenceFacts)
 
 
 class References:
@@ -34,45 +35,45 @@ class References:
         self._landed: dict[CommitId, bool] = {}
         self._is_base = stack.tree == stack.base_tree
 
-    def choose(self, subject: StepSpec) -> ReferenceChoice:
-        assert subject.job
-        decides_itself = subject.job.kind in ("command", "parity") and not limits.relative_metrics(subject.expect)
-        if subject.job.kind == "parity" or (decides_itself and not subject.expect):
+    def choose(self, spec: StepSpec) -> ReferenceChoice:
+        assert spec.job
+        decides_itself = spec.job.passes_on_exit_code and not limits.relative_metrics(spec.expect)
+        if spec.job.compared_across_targets or (decides_itself and not spec.expect):
             return ReferenceChoice()
         if self._against:
-            stored = None if self._rerun and not decides_itself else self._result_of(subject, self._against.tree)
+            stored = None if self._rerun and not decides_itself else self._result_of(spec, self._against.tree)
             measure = None if stored or decides_itself else self._against
             return ReferenceChoice(
                 stored, measure, {"spec": self._against.spec, "how": "as asked"} if stored or measure else {}
             )
         for way in (self._as_before, self._base, self._ancestor, self._imported):
-            if (choice := way(subject)) and choice.stored and choice.stored.is_reference_for(subject.expect):
+            if (choice := way(spec)) and choice.stored and choice.stored.is_reference_for(spec.expect):
                 return choice
-        if limits.relative_metrics(subject.expect) and not limits.has_floor(subject.expect) and not self._is_base:
+        if limits.relative_metrics(spec.expect) and not limits.has_floor(spec.expect) and not self._is_base:
             return ReferenceChoice(measure=self._base_stack, facts={"spec": self._stack.base_name, "how": "the base"})
-        gates = self._planner.config.settings.targets[subject.target].gates
-        beside = {gate.profile for gate in gates if gate.profile and gate.profile != subject.profile_name}
-        unlike = queries.newest_unlike(self._session, subject.target, subject.job_name, subject.series, beside)
+        checks = self._planner.config.settings.targets[spec.target].checks
+        beside = {check.profile for check in checks if check.profile and check.profile != spec.profile_name}
+        unlike = queries.newest_unlike(self._session, spec.target, spec.job_name, spec.series, beside)
         if not unlike:
             return ReferenceChoice()
-        named = differences(subject.conditions, unlike.conditions) or [f"its profile was {unlike.profile}"]
+        named = differences(spec.conditions, unlike.conditions) or [f"its profile was {unlike.profile}"]
         return ReferenceChoice(facts={"withheld": f"{unlike.spec} is not like for like: {'; '.join(named[:4])}"})
 
-    def _result_of(self, subject: StepSpec, tree: TreeId) -> Attempt | None:
-        stored = queries.whole_result(self._session, self._planner.source_key(subject, tree))
-        return stored if stored and stored.is_reference_for(subject.expect) else None
+    def _result_of(self, spec: StepSpec, tree: TreeId) -> Attempt | None:
+        stored = queries.whole_result(self._session, self._planner.source_key(spec, tree))
+        return stored if stored and stored.is_reference_for(spec.expect) else None
 
-    def _base(self, subject: StepSpec) -> ReferenceChoice | None:
-        stored = None if self._is_base else self._result_of(subject, self._stack.base_tree)
+    def _base(self, spec: StepSpec) -> ReferenceChoice | None:
+        stored = None if self._is_base else self._result_of(spec, self._stack.base_tree)
         return ReferenceChoice(stored, facts={"spec": self._stack.base_name, "how": "the base"}) if stored else None
 
-    def _as_before(self, subject: StepSpec) -> ReferenceChoice | None:
+    def _as_before(self, spec: StepSpec) -> ReferenceChoice | None:
         """Where the target sees just the base, the base's newest result may be this very one, which proves nothing.
 
         Content that was judged before it landed, and a stack that was judged before, keep the reference they had.
         """
-        key = self._planner.source_key(subject, self._stack.tree)
-        if key != self._planner.source_key(subject, self._stack.base_tree):
+        key = self._planner.source_key(spec, self._stack.tree)
+        if key != self._planner.source_key(spec, self._stack.base_tree):
             return None
         for cell in queries.judged_cells(self._session, key):
             if not cell.reference or cell.reference is cell.attempt:
@@ -83,9 +84,9 @@ class References:
                 )
         return None
 
-    def _ancestor(self, subject: StepSpec) -> ReferenceChoice | None:
-        own_key = self._planner.source_key(subject, self._stack.tree) if self._is_base else None
-        passes = [row for row in queries.recent_passes(self._session, subject.series) if row.source_key != own_key]
+    def _ancestor(self, spec: StepSpec) -> ReferenceChoice | None:
+        own_key = self._planner.source_key(spec, self._stack.tree) if self._is_base else None
+        passes = [row for row in queries.recent_passes(self._session, spec.series) if row.source_key != own_key]
         if not passes:
             return None
         age = self._ages
@@ -103,8 +104,8 @@ class References:
             self._session.get(Attempt, chosen.attempt_id), facts={"spec": chosen.spec, "how": "an earlier base"}
         )
 
-    def _imported(self, subject: StepSpec) -> ReferenceChoice | None:
-        stored = queries.newest_import(self._session, subject.series)
+    def _imported(self, spec: StepSpec) -> ReferenceChoice | None:
+        stored = queries.newest_import(self._session, spec.series)
         return ReferenceChoice(stored, facts={"spec": stored.spec, "how": "imported"}) if stored else None
 
     def _has_landed(self, commit: CommitId) -> bool:

@@ -10,11 +10,7 @@ from orchestrator.contract.bfcl.checker import CHECKER_MODULES
 from orchestrator.contract.bfcl.subsets import HALLUCINATION
 from orchestrator.kinds.bfcl.draw import Draw, counts
 from orchestrator.kinds.bfcl.prompts import PROMPT_MODULES, ToolBuilder
-from orchestrator.kinds.bfcl.wheel import REQUIREMENT, open_wheel
-
-# Raise this with any change to the prompts, their order, the request or the marking: it retires stored results.
-CLIENT_REVISION = 1
-HARNESS = f"{REQUIREMENT}, client {CLIENT_REVISION}"
+from orchestrator.kinds.bfcl.wheel import open_wheel
 
 
 def bundle(draw: Draw) -> bytes:

@@ -1,9 +1,17 @@
 """Which of BFCL's rows a run uses. Nothing is random: each subset gives its first rows."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, fields
+from typing import Self
 
 from orchestrator.contract.bfcl.subsets import HALLUCINATION, LIVE, NON_LIVE
 from orchestrator.errors import UsageError
+
+VERSION = "2026.3.23"
+REQUIREMENT = f"bfcl-eval=={VERSION}"
+# Raise this with any change to the prompts, their order, the request or the marking: it retires stored results.
+CLIENT_REVISION = 1
+HARNESS = f"{REQUIREMENT}, client {CLIENT_REVISION}"
 
 
 @dataclass(frozen=True)
@@ -13,7 +21,11 @@ class Draw:
     non_live_pct: float = 62
     live_pct: float = 10
     hallucination_pct: float = 10
-    subset_floor: int = 25
+    subset_floor: float = 25
+
+    @classmethod
+    def from_params(cls, params: Mapping[str, str]) -> Self:
+        return cls(**{field.name: float(params[field.name]) for field in fields(cls) if field.name in params})
 
     def __post_init__(self) -> None:
         for name in ("non_live_pct", "live_pct", "hallucination_pct"):

@@ -25,7 +25,7 @@ class ToolBuilder:
         self._hints = modules.load(HINTS)
         self._conversion = modules.load(CONVERSION)
 
-    def tools(self, entry: dict[str, Any]) -> list[dict[str, Any]]:
+    def tools(self, entry: dict[str, Any]) -> list[object]:
         [hinted] = self._hints.add_language_specific_hint_to_function_doc([copy.deepcopy(entry)])
         bfcl = self._conversion
         return list(

@@ -1,4 +1,4 @@
-"""Marks Atlas's responses.jsonl sample by sample, which Atlas itself does not."""
+"""Marks the answers that another client has saved, sample by sample."""
 
 import json
 from pathlib import Path
@@ -7,10 +7,10 @@ from typing import NamedTuple
 from orchestrator.contract.bfcl.checker import Checker
 from orchestrator.contract.bfcl.subsets import metrics
 from orchestrator.contract.paired import Samples
+from orchestrator.contract.replies import Reply, parse_call
 from orchestrator.errors import TrainError
 from orchestrator.kinds.bfcl.dataset import load
 from orchestrator.kinds.bfcl.draw import Draw, counts
-from orchestrator.runner.serving.chat import Reply, parse_call
 
 
 class Rescored(NamedTuple):

@@ -10,10 +10,9 @@ import zipfile
 from pathlib import Path
 
 from orchestrator.errors import TrainError
+from orchestrator.kinds.bfcl.draw import REQUIREMENT, VERSION
 
-VERSION = "2026.3.23"
 SHA256 = "3bb6dfa5f0c68ad403c9ec50b00db2bb3b4cc9b38ab1ff33f48fe30d853d3a0a"
-REQUIREMENT = f"bfcl-eval=={VERSION}"
 FILE_NAME = f"bfcl_eval-{VERSION}-py3-none-any.whl"
 DOWNLOAD_TIMEOUT_S = 300
 

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import IO
 
 from orchestrator.contract.files import is_locked, try_lock
-from orchestrator.contract.result import Trouble
+from orchestrator.runner.endings import Trouble
 
 
 def path_of(setting: str) -> Path:

@@ -12,8 +12,8 @@ from pathlib import Path
 
 from orchestrator.contract.files import open_lock, try_lock
 from orchestrator.contract.plan import Plan, Source
-from orchestrator.contract.result import Trouble
 from orchestrator.runner.box.store import Store, git
+from orchestrator.runner.endings import Trouble
 
 _CONFIG = "[core]\nrepositoryformatversion = 0\nbare = false\nfilemode = true\nsymlinks = true\n[gc]\nauto = 0\n"
 _EXACT_BYTES = "* -text -eol -filter -ident -working-tree-encoding\n"
@@ -21,7 +21,7 @@ _EXACT_BYTES = "* -text -eol -filter -ident -working-tree-encoding\n"
 
 @contextlib.contextmanager
 def claim(workdir: Path, plan: Plan, use: str) -> Iterator[Path]:
-    """The first folder that no live run has. It is nearly always the same one, which keeps objects reproducible."""
+    """Take the first folder that no live run has. It is nearly always the same, which keeps objects reproducible."""
     for slot in itertools.count():
         folder = workdir / "checkouts" / f"{plan.project}-{plan.name}-{use}{slot or ''}"
         with open_lock(lock_of(folder)) as lock:
@@ -64,8 +64,9 @@ def _update(folder: Path, workdir: Path, sources: Sequence[Source], keep: Sequen
                 remove(root / path)
         git("clean", "-qffdx", *(f"--exclude=/{path}" for path in inside if not path.startswith("..")), cwd=root)
         _verify(root, source)
-        for path, entry in after.items() if keep and before else ():
-            if entry.startswith("120000") and entry != before.get(path):
+        if keep and before:
+            changed_links = [path for path, entry in after.items() - before.items() if entry.startswith("120000")]
+            for path in changed_links:
                 _touch_through((root / path).resolve(), folder.resolve())
 
 
@@ -109,7 +110,7 @@ def _verify(root: Path, source: Source) -> None:
 
 
 def _touch_through(target: Path, checkout: Path) -> None:
-    """Build tools read a link's time from its target, so a link that now points at an old file would look unchanged."""
+    """Make a changed link look new: build tools read its time from its target, which may be an old file."""
     if target.is_relative_to(checkout):
         for path in (target, *(target.rglob("*") if target.is_dir() else ())):
             if path.exists() and path.resolve().is_relative_to(checkout):

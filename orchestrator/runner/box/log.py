@@ -3,20 +3,15 @@
 from __future__ import annotations
 
 import os
-import re
 from collections.abc import Mapping
 from pathlib import Path
 
 from orchestrator.contract.secrets import redact
+from orchestrator.contract.text import uncoloured
 
 MAX_LOG_BYTES = 64_000_000
 _KEPT_AT_EACH_END = 16_000_000
 _BLOCK = 1_000_000
-_COLOUR = re.compile(rb"\x1b\[[0-9;?]*[A-Za-z]")
-
-
-def uncoloured(data: bytes) -> bytes:
-    return _COLOUR.sub(b"", data) if b"\x1b" in data else data
 
 
 class Log:

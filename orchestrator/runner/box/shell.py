@@ -11,10 +11,10 @@ import subprocess
 import time
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
-from typing import Any
 
-from orchestrator.contract.result import Trouble
+from orchestrator.contract.settings import TargetSettings
 from orchestrator.runner.box.log import Log
+from orchestrator.runner.endings import Trouble
 from orchestrator.runner.entry import BASH
 
 SETUP_FAILED = 125
@@ -72,10 +72,12 @@ class _Pipe:
 
 
 class Shell:
-    def __init__(self, target: Mapping[str, Any], checkout: Path, variables: Mapping[str, str]) -> None:
+    def __init__(self, target: TargetSettings, checkout: Path, variables: Mapping[str, str]) -> None:
         self.checkout = checkout
         self.variables = dict(variables)
         self.secrets: Mapping[str, str] = {}
+        self.advice = "`train doctor` checks it"
+        """What to do when `setup` or a question about the box fails."""
         self._target = target
         self._guards: list[Guard] = []
         self._pipes: dict[int, _Pipe] = {}
@@ -89,7 +91,7 @@ class Shell:
         listener: Listener | None = None,
         capture: bool = False,
     ) -> Process:
-        """A line or a pipeline of `command` that fails, fails it."""
+        """Start `command` after the target's `setup`. It fails as soon as one of its lines or pipelines does."""
         declared = {**self._target["env"], **(env or {}), **self.variables}
         unset = [name for name, value in declared.items() if value is None]
         script = [
@@ -126,7 +128,7 @@ class Shell:
             )
         self.drain()
         if process.code == SETUP_FAILED:
-            raise Trouble(f"`setup` failed before {what}; `train doctor` checks it", process.log.tail())
+            raise Trouble(f"`setup` failed before {what}; {self.advice}", process.log.tail())
         return process.code or 0
 
     def output_of(self, command: str, log_path: Path, what: str, env: Env | None = None) -> str:
@@ -134,7 +136,7 @@ class Shell:
         process = self.start(f"set +o pipefail\n{command}", log_path, env, capture=True)
         if code := self.finish(process, 300, what):
             said = f" ({process.log.tail(1)})" if process.log.tail(1) else ""
-            raise Trouble(f"{what} exited with {code}{said}; `train doctor` checks it", process.log.tail())
+            raise Trouble(f"{what} exited with {code}{said}; {self.advice}", process.log.tail())
         return process.stdout.decode(errors="replace")
 
     def environment(self, env: Env | None = None) -> dict[str, str]:
@@ -160,8 +162,9 @@ class Shell:
         deadline = time.monotonic() + timeout
         pause = _QUICKEST_POLL
         while True:
-            for guard in self._guards if guards else ():
-                guard()
+            if guards:
+                for guard in self._guards:
+                    guard()
             if done():
                 return True
             if time.monotonic() > deadline:

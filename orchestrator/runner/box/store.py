@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import IO
 
 from orchestrator.contract.files import locked
-from orchestrator.contract.result import Trouble
+from orchestrator.runner.endings import Trouble
 
 _MAX_PACKS = 40
 

@@ -3,8 +3,10 @@
 import http.client
 import json
 from contextlib import closing
-from typing import Any, NamedTuple
+from typing import Any
 from urllib.parse import urlsplit
+
+from orchestrator.contract.replies import Reply, parse_call, text_in
 
 MAX_REPLY_BYTES = 16 << 20
 
@@ -13,18 +15,7 @@ class ChatError(Exception):
     """The server gave no usable reply. The message is one line."""
 
 
-class Call(NamedTuple):
-    name: str
-    arguments: str  # JSON as the model wrote it, so it may not parse
-
-
-class Reply(NamedTuple):
-    text: str
-    reasoning: str
-    calls: list[Call]
-
-
-def complete(url: str, body: dict[str, Any], timeout: float) -> Reply:
+def complete(url: str, body: dict[str, object], timeout: float) -> Reply:
     """Post `body` to the server at `url`. http.client follows no redirect and knows no proxy."""
     address = urlsplit(url.rstrip("/") + "/v1/chat/completions")
     connect = http.client.HTTPSConnection if address.scheme == "https" else http.client.HTTPConnection
@@ -47,12 +38,6 @@ def complete(url: str, body: dict[str, Any], timeout: float) -> Reply:
         raise ChatError(f"the server's reply is not a chat completion: {_excerpt(payload)}") from error
 
 
-def parse_call(function: dict[str, Any]) -> Call:
-    """Read `{name, arguments}`; some servers send the arguments as an object."""
-    arguments = function["arguments"]
-    return Call(_text(function["name"]), arguments if isinstance(arguments, str) else json.dumps(arguments))
-
-
 def _reply(choice: dict[str, Any]) -> Reply:
     if choice.get("finish_reason") in ("error", "abort"):
         raise ChatError(f"the server gave up on the request (finish_reason: {choice['finish_reason']})")
@@ -60,16 +45,10 @@ def _reply(choice: dict[str, Any]) -> Reply:
     if not message.keys() & {"role", "content", "tool_calls"}:
         raise ValueError("an empty message")
     return Reply(
-        text=_text(message.get("content")),
-        reasoning=_text(message.get("reasoning_content") or message.get("reasoning")),
+        text=text_in(message.get("content")),
+        reasoning=text_in(message.get("reasoning_content") or message.get("reasoning")),
         calls=[parse_call(call["function"]) for call in message.get("tool_calls") or []],
     )
-
-
-def _text(value: object) -> str:
-    if not isinstance(value, str | None):
-        raise TypeError(f"expected text, not {type(value).__name__}")
-    return value or ""
 
 
 def _excerpt(payload: bytes) -> str:

@@ -5,7 +5,8 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator, Sequence
 
-from orchestrator.runner.box.log import uncoloured
+from orchestrator.contract.text import uncoloured
+from orchestrator.runner.serving import atlas
 
 FATAL = ("error", "panic", "illegal_address", "watchdog", "other")
 HARMLESS = "loop_watchdog"
@@ -18,12 +19,20 @@ _GPU = re.compile(
     rb"|fatal GPU fault|illegal memory access|Memory access fault by GPU"
 )
 _OTHER = re.compile(rb"undefined symbol|:\d+: (fatal )?error: |\bcu[A-Z]\w+ failed: status \d")
-_MISSING_KERNEL = re.compile(rb"Module '[^']*' not loaded")
-_KV_TOKENS = re.compile(rb"(\d[\d,_]{0,20}) max KV tokens")
+
+_DIALECTS = (atlas.DIALECT,)
+_PHRASES = {phrase: kind for dialect in _DIALECTS for phrase, kind in dialect.phrases.items()}
+_ONCE_SERVING = {clue: pattern for dialect in _DIALECTS for clue, pattern in dialect.faults_once_serving.items()}
+_KV_TOKENS = {clue: pattern for dialect in _DIALECTS for clue, pattern in dialect.kv_tokens.items()}
+OUT_OF_MEMORY_SIGNS = [sign for dialect in _DIALECTS for sign in dialect.out_of_memory]
+
 # Only lines with one of these are looked at closely.
 _CLUES = (
-    *(b"ERROR", b"FATAL", b"CRITICAL", b"rror:", b"ErrorIllegal", b"ErrorLaunch", b"panicked", b"watchdog", b"KV "),
-    *(b"GPU fault", b"access fault", b"illegal memory", b"undefined symbol", b"failed: status", b"not loaded"),
+    *(b"ERROR", b"FATAL", b"CRITICAL", b"rror:", b"ErrorIllegal", b"ErrorLaunch", b"panicked"),
+    *(b"GPU fault", b"access fault", b"illegal memory", b"undefined symbol", b"failed: status"),
+    *_PHRASES,
+    *_ONCE_SERVING,
+    *_KV_TOKENS,
 )
 
 
@@ -38,8 +47,9 @@ class FaultScan:
 
     def feed(self, lines: bytes) -> None:
         for line in self._suspects(uncoloured(lines).replace(b"\r", b"\n")):
-            if pool := b"max KV tokens" in line and _KV_TOKENS.search(line):
-                self.kv_tokens = int(re.sub(rb"\D", b"", pool[1]))
+            for clue, pattern in _KV_TOKENS.items():
+                if clue in line and (pool := re.search(pattern, line)):
+                    self.kv_tokens = int(re.sub(rb"\D", b"", pool[1]))
             if kind := self._kind_of(line):
                 self.counts[kind] += 1
                 if kind in FATAL and len(self.lines) < 10:
@@ -63,11 +73,10 @@ class FaultScan:
             return None
         if _GPU.search(line):
             return "illegal_address"
-        if b"loop watchdog fired" in line:
-            return HARMLESS
-        if b"OOM watchdog: " in line:
-            return "watchdog"
-        if any(pattern.search(line) for pattern in self._extra) or b"KV cache exhausted" in line:
+        for phrase, kind in _PHRASES.items():
+            if phrase in line:
+                return kind
+        if any(pattern.search(line) for pattern in self._extra):
             return "other"
         # The first level word is the line's own; a later one is text, such as a model's output.
         level = found[1] if (found := _LEVEL.search(line[:100])) else b""
@@ -77,4 +86,6 @@ class FaultScan:
             return "panic"
         if level in (b"ERROR", b"FATAL", b"CRITICAL") or line.startswith(b"Error:"):
             return "error"
-        return "other" if _OTHER.search(line) or (self.serving and _MISSING_KERNEL.search(line)) else None
+        if self.serving and any(re.search(pattern, line) for pattern in _ONCE_SERVING.values()):
+            return "other"
+        return "other" if _OTHER.search(line) else None

@@ -1,4 +1,4 @@
-"""A fresh model server for one gate."""
+"""A fresh model server for one check."""
 
 from __future__ import annotations
 
@@ -10,17 +10,18 @@ import socket
 import threading
 import time
 from pathlib import Path
-from typing import Any
 
 from orchestrator.contract.files import read_json, write_json
-from orchestrator.contract.result import Ended, Failed, Trouble
+from orchestrator.contract.replies import Reply
+from orchestrator.contract.settings import ProfileSettings
 from orchestrator.runner.attempt import LiveAttempt, target_shell
 from orchestrator.runner.box import processes
 from orchestrator.runner.box.shell import SETUP_FAILED
+from orchestrator.runner.endings import Ended, Failed, Trouble
 from orchestrator.runner.failure_cause import judge_by_tail
 from orchestrator.runner.folder import RunFolder
 from orchestrator.runner.serving import chat
-from orchestrator.runner.serving.faults import FaultScan
+from orchestrator.runner.serving.faults import OUT_OF_MEMORY_SIGNS, FaultScan
 
 _SMOKE_TOOL = {
     "name": "get_weather",
@@ -34,7 +35,7 @@ _SMOKE_REQUEST = {
     "temperature": 0,
     "max_tokens": 1024,
 }
-_OUT_OF_MEMORY = re.compile(r"out of memory|OUT_OF_MEMORY|OutOfMemory|OOM watchdog|failed: status 2\b")
+_OUT_OF_MEMORY = re.compile(r"out of memory|OUT_OF_MEMORY|OutOfMemory")
 _STARVED_KV_TOKENS = 4096
 _DRAIN_SECONDS = 30
 
@@ -49,11 +50,12 @@ def free_port() -> int:
 
 
 def is_out_of_memory(ended: Ended) -> bool:
-    return bool(_OUT_OF_MEMORY.search(f"{ended}\n{ended.excerpt}"))
+    said = f"{ended}\n{ended.excerpt}"
+    return bool(_OUT_OF_MEMORY.search(said)) or any(re.search(sign, said) for sign in OUT_OF_MEMORY_SIGNS)
 
 
 def run_stop_command(run: RunFolder) -> None:
-    """The profile's `stop` is on disk while its server may be up, so that it is run even after a crash."""
+    """Run the profile's `stop`. It is on disk while its server may be up, so that it is run even after a crash."""
     note = run.path / "serving.json"
     if serving := read_json(note):
         shell = target_shell(run, Path(serving["checkout"]))
@@ -67,7 +69,7 @@ def run_stop_command(run: RunFolder) -> None:
 
 
 class ModelServer:
-    def __init__(self, attempt: LiveAttempt, profile: dict[str, Any]) -> None:
+    def __init__(self, attempt: LiveAttempt, profile: ProfileSettings) -> None:
         self._attempt, self._shell, self._profile = attempt, attempt.shell, profile
         self._port = free_port()
         self._url = f"http://127.0.0.1:{self._port}"
@@ -113,7 +115,7 @@ class ModelServer:
         """One real request: a server can list its model and still fail every completion."""
         self._attempt.phase("sending a first request")
         limit = self._profile["timeouts"]["smoke"]
-        answers: list[chat.Reply | chat.ChatError] = []
+        answers: list[Reply | chat.ChatError] = []
 
         def ask() -> None:
             try:

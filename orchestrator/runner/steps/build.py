@@ -6,10 +6,10 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from orchestrator.contract.files import file_hash, read_json, write_json
-from orchestrator.contract.result import Failed
 from orchestrator.runner.attempt import LiveAttempt
 from orchestrator.runner.box.checkout import check_out
 from orchestrator.runner.box.store import git
+from orchestrator.runner.endings import Failed
 from orchestrator.runner.failure_cause import TroubleSigns
 
 

@@ -1,28 +1,28 @@
-"""Run one gate: wait for the GPU, serve, measure, and stop."""
+"""Run one check: wait for the GPU, serve, measure, and stop."""
 
 from __future__ import annotations
 
 import contextlib
+from typing import Any
 
-from orchestrator.contract.result import Ended, Failed, Trouble
 from orchestrator.runner.attempt import LiveAttempt
 from orchestrator.runner.box import gpu
+from orchestrator.runner.endings import Ended, Failed, Trouble
 from orchestrator.runner.serving.model_server import ModelServer, is_out_of_memory
 from orchestrator.runner.steps import preflight
 from orchestrator.runner.steps.build import hashes
-from orchestrator.runner.workloads import KINDS
+from orchestrator.runner.workloads import WORKLOADS
 from orchestrator.runner.workloads.base import Workload
 
 
 def measure(attempt: LiveAttempt) -> None:
     attempt.read_environment()
-    workload = KINDS[attempt.step.job["kind"]](attempt)
+    assert attempt.step.job
+    workload = WORKLOADS[attempt.step.job["kind"]](attempt)
     workload.prepare()
     before = preflight.wait_until_free(attempt)
-    if (
-        hashes(attempt.shell.checkout, [a["glob"] for a in attempt.target["build"]["artifacts"]])
-        != attempt.result.artifacts
-    ):
+    globs = [artifact["glob"] for artifact in attempt.target["build"]["artifacts"]]
+    if hashes(attempt.shell.checkout, globs) != attempt.result.artifacts:
         raise Trouble("the build's artifacts changed before this gate; an earlier gate must not rebuild or edit them")
     with attempt.shell.guarded(lambda: preflight.guard_memory(attempt)):
         if not attempt.step.profile:
@@ -41,7 +41,7 @@ def measure(attempt: LiveAttempt) -> None:
             server.stop()
 
 
-def _measure_served(attempt: LiveAttempt, server: ModelServer, workload: Workload) -> None:
+def _measure_served(attempt: LiveAttempt, server: ModelServer, workload: Workload[Any]) -> None:
     with attempt.shell.guarded(server.check):
         server.wait_until_ready()
         server.smoke_test(workload.needs_tool_calls)

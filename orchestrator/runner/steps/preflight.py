@@ -7,25 +7,36 @@ import re
 import shutil
 import time
 from collections.abc import Iterator
-from dataclasses import asdict
 from pathlib import Path
 
 from orchestrator.contract.files import digest
 from orchestrator.contract.plan import Step
-from orchestrator.contract.result import Trouble
+from orchestrator.contract.settings import Env
+from orchestrator.contract.vendors import VENDORS
 from orchestrator.runner.attempt import LiveAttempt
 from orchestrator.runner.box import gpu, machine, processes
+from orchestrator.runner.endings import Trouble
 
-_USUAL_IDENTIFY = {"nvidia": "nvcc --version 2>/dev/null || :", "amd": "hipcc --version 2>/dev/null || :"}
 _BUSY_UTILIZATION = 20
 _LONGEST_IDENTITY = 2000
 
 
-def unmet_needs(attempt: LiveAttempt) -> Iterator[str]:
-    needs, path = attempt.target["needs"], attempt.environment.get("PATH", "")
-    for tool in needs["tools"]:
-        if not shutil.which(tool, path=path):
-            yield f"`{tool}` is not on the PATH that jobs get; install it, or add its folder to PATH in `setup`"
+def missing_tools(attempt: LiveAttempt) -> dict[str, str]:
+    """Each tool that jobs would not find, with the fix."""
+    path = attempt.environment.get("PATH", "")
+    return {
+        tool: f"`{tool}` is not on the PATH that jobs get; install it, or add its folder to PATH in `setup`"
+        for tool in attempt.target["needs"]["tools"]
+        if not shutil.which(tool, path=path)
+    }
+
+
+def unmet_needs(attempt: LiveAttempt) -> list[str]:
+    return [*missing_tools(attempt).values(), *missing_files_or_space(attempt)]
+
+
+def missing_files_or_space(attempt: LiveAttempt) -> Iterator[str]:
+    needs = attempt.target["needs"]
     for name in needs["files"]:
         if not (attempt.shell.checkout / os.path.expanduser(name)).exists():
             yield f"{name} is missing; put it on the box, or correct `needs.files`"
@@ -34,24 +45,25 @@ def unmet_needs(attempt: LiveAttempt) -> Iterator[str]:
 
 
 def identify_toolchain(attempt: LiveAttempt) -> dict[str, str]:
-    command = attempt.target["identify"] or _USUAL_IDENTIFY[attempt.target["vendor"]]
+    compiler = VENDORS[attempt.target["vendor"]].compiler
+    command = attempt.target["identify"] or f"{compiler} --version 2>/dev/null || :"
     return {"toolchain": _identify(attempt, command, "`identify`")}
 
 
-def identify_gates(attempt: LiveAttempt, gates: list[Step], toolchain: dict[str, str]) -> dict[str, dict[str, str]]:
-    reading = read_gpu(attempt) if gates else None
+def identify_checks(attempt: LiveAttempt, checks: list[Step], toolchain: dict[str, str]) -> dict[str, dict[str, str]]:
+    reading = read_gpu(attempt) if checks else None
     shared = toolchain | ({"gpu": f"{reading.name}, driver {reading.driver}"} if reading else {})
-    return {gate.name: shared | identify_profile(attempt, gate) for gate in gates}
+    return {check.name: shared | identify_profile(attempt, check) for check in checks}
 
 
-def identify_profile(attempt: LiveAttempt, gate: Step) -> dict[str, str]:
-    if not gate.profile or not gate.profile["identify"]:
+def identify_profile(attempt: LiveAttempt, check: Step) -> dict[str, str]:
+    if not check.profile or not check.profile["identify"]:
         return {}
-    env = {**gate.profile["env"], "TRAIN_MODEL": gate.profile["model"]}
-    return {"profile": _identify(attempt, gate.profile["identify"], "the profile's `identify`", env)}
+    env = {**check.profile["env"], "TRAIN_MODEL": check.profile["model"]}
+    return {"profile": _identify(attempt, check.profile["identify"], "the profile's `identify`", env)}
 
 
-def _identify(attempt: LiveAttempt, command: str, what: str, env: dict[str, str] | None = None) -> str:
+def _identify(attempt: LiveAttempt, command: str, what: str, env: Env | None = None) -> str:
     # Many tools print their version on stderr.
     said = attempt.shell.output_of(f"exec 2>&1\n{command}", attempt.folder / "identify.log", what, env)
     said = said.replace(str(attempt.shell.checkout), ".").strip()
@@ -66,7 +78,7 @@ def read_gpu(attempt: LiveAttempt) -> gpu.GpuReading | None:
     except gpu.ProbeError as error:
         raise Trouble(f"the GPU cannot be read: {error}; check the driver", retry=True) from None
     if reading:
-        attempt.result.hardware = {name: value for name, value in asdict(reading).items() if name != "processes"}
+        attempt.result.hardware = reading.hardware()
         if reading.arch and not gpu.same_arch(attempt.target["arch"], reading.arch):
             raise Trouble(
                 f"the GPU is {reading.name} ({reading.arch}), not {attempt.target['arch']}; correct `host` or `arch`"

@@ -44,10 +44,11 @@ def copy_from_sibling(run: RunFolder, wanted: Result) -> None:
                 folder = run.new_attempt(wanted.step)
                 shutil.copytree(sibling.attempts / name / "out", folder / "out", symlinks=True)
                 copy = replace(found, step=wanted.step, key=wanted.key, copied_from=[sibling.path.name, name])
-                return run.save(folder.name, replace(copy, reused_by="sources" if by_sources else "objects"))
+                run.save(folder.name, replace(copy, reused_by="sources" if by_sources else "objects"))
+                return
 
 
 def _names_in(object_name: str) -> set[str]:
-    """embed.cu gives embed.o, embed.cu.o, embed.gfx1151.co or, in Atlas, t3__embed.co."""
+    """embed.cu gives embed.o, embed.cu.o, embed.gfx1151.co or t3__embed.co."""
     stem = object_name.partition(".")[0]
     return {stem, re.sub(r"^t\d+__", "", stem)}

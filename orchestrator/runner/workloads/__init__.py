@@ -1,11 +1,14 @@
-"""The kinds of job."""
+"""How each kind of job runs. Its other half, on the controller, is in `kinds`."""
+
+from typing import Any
 
 from orchestrator.runner.workloads.atlas import AtlasWorkload
 from orchestrator.runner.workloads.base import Workload
 from orchestrator.runner.workloads.bfcl import BfclWorkload
-from orchestrator.runner.workloads.command import CommandWorkload, ParityWorkload
+from orchestrator.runner.workloads.command import CommandWorkload
+from orchestrator.runner.workloads.parity import ParityWorkload
 
-KINDS: dict[str, type[Workload]] = {
+WORKLOADS: dict[str, type[Workload[Any]]] = {
     "atlas": AtlasWorkload,
     "bfcl": BfclWorkload,
     "command": CommandWorkload,

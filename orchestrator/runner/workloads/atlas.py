@@ -9,14 +9,14 @@ from pathlib import Path
 
 from orchestrator.contract import atlas_record
 from orchestrator.contract.files import read_record
-from orchestrator.contract.result import Failed, Trouble
+from orchestrator.contract.settings import JobSettings
+from orchestrator.contract.text import uncoloured
 from orchestrator.runner.attempt import LiveAttempt
-from orchestrator.runner.box.log import uncoloured
+from orchestrator.runner.endings import Failed, Trouble
 from orchestrator.runner.failure_cause import judge_by_tail
 from orchestrator.runner.serving.model_server import free_port
-from orchestrator.runner.workloads.base import Workload
+from orchestrator.runner.workloads.base import Examination, Seen, Workload
 
-_BFCL = "bfcl-subset"
 _SCORER_IMPORT = "import bfcl_eval.eval_checker.ast_eval.ast_checker"
 
 
@@ -37,14 +37,32 @@ def check_scorer(attempt: LiveAttempt) -> bool:
     return True
 
 
-class AtlasWorkload(Workload):
+def _examine_scorer(attempt: LiveAttempt) -> Seen:
+    if check_scorer(attempt):
+        yield "pass", "Atlas's BFCL scorer imports"
+    else:
+        yield "pass", "Atlas has installed no BFCL scorer yet; a gate checks it as the first samples run"
+
+
+class AtlasSettings(JobSettings):
+    benchmark: str
+    params: dict[str, str]
+    binary: str
+    own_verdict: bool
+
+
+class AtlasWorkload(Workload[AtlasSettings]):
     needs_tool_calls = True
+
+    @classmethod
+    def examinations(cls, job: AtlasSettings) -> dict[str, Examination]:
+        return {"scorer": _examine_scorer} if job["benchmark"] == atlas_record.BFCL_BENCHMARK else {}
 
     def __init__(self, attempt: LiveAttempt) -> None:
         super().__init__(attempt)
         self._record_path: str | None = None
         self._failed_request: str | None = None
-        self._scorer_checked = self.job["benchmark"] != _BFCL
+        self._scorer_checked = self.job["benchmark"] != atlas_record.BFCL_BENCHMARK
         self._drawing = False
 
     def prepare(self) -> None:
@@ -76,7 +94,10 @@ class AtlasWorkload(Workload):
             )
         self._validate(record)
         self.result.metrics, self.result.subsets = record.metrics, record.subsets
-        if self.job["benchmark"] == _BFCL and _version(responses) not in (None, earlier_responses):
+        if self.job["benchmark"] == atlas_record.BFCL_BENCHMARK and _version(responses) not in (
+            None,
+            earlier_responses,
+        ):
             self._keep(responses)
 
     def listen(self, lines: bytes) -> None:
@@ -88,12 +109,12 @@ class AtlasWorkload(Workload):
             elif line.startswith(("Warn:", "Error:")):
                 self._heed(line.partition(":")[2].strip())
 
-    def check(self) -> None:
+    def watch(self) -> None:
         self._refuse_failed_requests()
         if self._drawing and not self._scorer_checked:
             self._scorer_checked = True
             check_scorer(self.attempt)
-        super().check()
+        super().watch()
 
     def _heed(self, warning: str) -> None:
         note = f"Atlas warned: {warning[:200]}"

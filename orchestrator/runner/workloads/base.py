@@ -6,21 +6,37 @@ import base64
 import re
 import time
 from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator
+from typing import Generic, TypeVar, cast
 
-from orchestrator.contract.result import Failed
+from orchestrator.contract.result import Grade
+from orchestrator.contract.settings import JobSettings
+from orchestrator.contract.text import uncoloured
 from orchestrator.runner.attempt import LiveAttempt
-from orchestrator.runner.box.log import uncoloured
 from orchestrator.runner.box.shell import Process
+from orchestrator.runner.endings import Failed
 
 _PROGRESS = re.compile(rb"(?:\xc2\xb7 |\[)\s*(\d{1,9})/(\d{1,9})\b")
 
+Settings = TypeVar("Settings", bound=JobSettings)
+Seen = Iterator[tuple[Grade, str]]
+Examination = Callable[[LiveAttempt], Seen]
 
-class Workload(ABC):
+
+class Workload(ABC, Generic[Settings]):
+    """`Settings` lists the keys of this kind's job file."""
+
     needs_tool_calls = False
+    """Whether the server's first reply must call the tool that it is offered."""
+
+    @classmethod
+    def examinations(cls, job: Settings) -> dict[str, Examination]:
+        """What `train doctor` looks at for this job, by name."""
+        return {}
 
     def __init__(self, attempt: LiveAttempt) -> None:
         self.attempt = attempt
-        self.job = attempt.step.job
+        self.job = cast(Settings, attempt.step.job)
         self.result = attempt.result
         self.files = attempt.folder / "job"
         self.env: dict[str, str | None] = dict(attempt.step.profile["env"]) if attempt.step.profile else {}
@@ -42,8 +58,8 @@ class Workload(ABC):
         if counts := _PROGRESS.findall(uncoloured(lines[-2000:])):
             self.attempt.progress(int(counts[-1][0]), int(counts[-1][1]))
 
-    def check(self) -> None:
-        """Called throughout the job."""
+    def watch(self) -> None:
+        """Called throughout the job, which it ends by raising."""
         stall = self.job["stall"]
         if self._process and stall and time.monotonic() - self._process.last_output > stall:
             raise Failed(f"the workload stalled: no progress for {stall:g} s", self._process.log.tail())
@@ -52,7 +68,7 @@ class Workload(ABC):
         shell = self.attempt.shell
         self.attempt.phase("running")
         self._process = shell.start(command, self.attempt.folder / "job.log", self.env, self.listen, capture)
-        with shell.guarded(self.check):
+        with shell.guarded(self.watch):
             shell.finish(self._process, self.job["timeout"], "the job")
         return self._process
 

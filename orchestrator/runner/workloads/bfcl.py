@@ -4,21 +4,32 @@ from __future__ import annotations
 
 import shlex
 
+from orchestrator.contract.bfcl.archive import BUNDLE_FILE
 from orchestrator.contract.files import read_json, write_json
-from orchestrator.contract.plan import BFCL_BUNDLE
-from orchestrator.contract.result import Failed, Trouble
-from orchestrator.runner.entry import runner_command
+from orchestrator.contract.settings import JobSettings
+from orchestrator.runner.endings import Failed, Trouble
+from orchestrator.runner.entry import module_command
 from orchestrator.runner.failure_cause import judge_by_tail
+from orchestrator.runner.workloads import bfcl_client
 from orchestrator.runner.workloads.base import Workload
 
 
-class BfclWorkload(Workload):
+class BfclSettings(JobSettings):
+    non_live_pct: float
+    live_pct: float
+    hallucination_pct: float
+    subset_floor: int
+    max_tokens: int
+    request_timeout: float
+
+
+class BfclWorkload(Workload[BfclSettings]):
     needs_tool_calls = True
 
     def run(self) -> None:
         step, variables = self.attempt.step, self.attempt.shell.variables
         options = {
-            "--bundle": self.files / BFCL_BUNDLE,
+            "--bundle": self.files / BUNDLE_FILE,
             "--url": variables["TRAIN_URL"],
             "--model": variables["TRAIN_MODEL"],
             "--out": self.attempt.out,
@@ -28,15 +39,17 @@ class BfclWorkload(Workload):
         if step.reference_samples:
             options["--reference"] = self.files / "reference.json"
             write_json(self.files / "reference.json", step.reference_samples)
-        command = runner_command("bfcl", *(f"{name}={value}" for name, value in options.items()))
-        process = self.execute(shlex.join([*command, *(["--fast"] if step.may_pass_early else [])]))
+        command = module_command(bfcl_client.__name__, *(f"{name}={value}" for name, value in options.items()))
+        if step.may_pass_early:
+            command.append("--fast")
+        process = self.execute(shlex.join(command))
         if process.code:
             tail = process.log.tail()
             cause = judge_by_tail("the BFCL client", process.code, tail, decisive_only=True)
             if isinstance(cause, Trouble) or "Traceback (most recent call last)" in process.log.tail(200):
                 raise Trouble(str(cause), tail, cause.retry)
             raise Failed(process.log.tail(1), tail)
-        found = read_json(self.attempt.out / "result.json")
+        found: bfcl_client.DrawResult | None = read_json(self.attempt.out / "result.json")
         if not found:
             raise Trouble("the BFCL client's result cannot be read", retry=True)
         self.result.metrics, self.result.subsets = found["metrics"], found["subsets"]

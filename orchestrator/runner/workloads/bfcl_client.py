@@ -1,19 +1,22 @@
 """Asks a server every sample of a bundle, and stops once the answer is known."""
 
+import argparse
 import hashlib
 import json
 import sys
 from dataclasses import dataclass
-from typing import Any, Literal, TextIO, TypedDict
+from pathlib import Path
+from typing import TextIO, TypedDict
 
 from orchestrator.contract import paired
 from orchestrator.contract.bfcl import subsets
-from orchestrator.contract.bfcl.archive import Bundle, Row
+from orchestrator.contract.bfcl.archive import Bundle, Row, unpack
 from orchestrator.contract.bfcl.checker import Checker
+from orchestrator.contract.files import write_json
 from orchestrator.contract.paired import Samples
-from orchestrator.runner.serving.chat import ChatError, Reply, complete
-
-Stop = Literal["regression", "identical"]
+from orchestrator.contract.replies import Reply
+from orchestrator.contract.result import EarlyStop
+from orchestrator.runner.serving.chat import ChatError, complete
 
 
 class DrawResult(TypedDict):
@@ -21,7 +24,7 @@ class DrawResult(TypedDict):
     subsets: dict[str, float]
     samples: Samples
     total: int
-    stopped: Stop | None
+    stopped: EarlyStop | None
 
 
 @dataclass(frozen=True)
@@ -32,7 +35,7 @@ class Endpoint:
     request_timeout: float
 
     def ask(self, row: Row) -> Reply:
-        body: dict[str, Any] = {
+        body: dict[str, object] = {
             "model": self.model,
             "messages": row["messages"],
             "temperature": 0,
@@ -74,10 +77,37 @@ def _shuffled_position(row: Row) -> bytes:
     return hashlib.sha256(row["id"].encode()).digest()
 
 
-def _reason_to_stop(reference: Samples, samples: Samples, total: int, fast: bool) -> Stop | None:
+def _reason_to_stop(reference: Samples, samples: Samples, total: int, fast: bool) -> EarlyStop | None:
     lost, gained = paired.flips(reference, samples)
     if paired.regression_certain(len(lost), len(gained)):
         return "regression"
     if fast and len(samples) == paired.identical_needed(total) and samples.items() <= reference.items():
         return "identical"
     return None
+
+
+def main() -> None:
+    """Leaves answers.jsonl and, unless a request failed, result.json."""
+    parser = argparse.ArgumentParser()
+    parser.add_argument("--bundle", type=Path, required=True)
+    parser.add_argument("--url", required=True, help="the server, without /v1")
+    parser.add_argument("--model", required=True)
+    parser.add_argument("--out", type=Path, required=True)
+    parser.add_argument("--max-tokens", type=int, required=True)
+    parser.add_argument("--request-timeout", type=float, required=True, metavar="SECONDS")
+    parser.add_argument("--reference", type=Path, help="an earlier result's samples: stop at a certain regression")
+    parser.add_argument("--fast", action="store_true", help="also stop once enough answers equal the reference's")
+    options = parser.parse_args()
+
+    options.out.mkdir(parents=True, exist_ok=True)
+    result_file = options.out / "result.json"
+    result_file.unlink(missing_ok=True)
+    bundle = unpack(options.bundle.read_bytes())
+    reference = json.loads(options.reference.read_bytes()) if options.reference else {}
+    server = Endpoint(options.url, options.model, options.max_tokens, options.request_timeout)
+    with (options.out / "answers.jsonl").open("w", encoding="utf-8") as journal:
+        try:
+            result = measure(bundle, server, journal, reference, options.fast)
+        except ChatError as error:
+            sys.exit(str(error))
+    write_json(result_file, result)

@@ -1,18 +1,24 @@
-"""Jobs that are a shell command: `command` and `parity`."""
+"""A `command` job: any shell command, with the tests and metrics that it leaves in $TRAIN_OUT."""
 
 from __future__ import annotations
 
 import json
 
-from orchestrator.contract.files import MAX_RECORD_BYTES, read_record
+from orchestrator.contract.files import read_record
 from orchestrator.contract.limits import finite_numbers
-from orchestrator.contract.result import Failed, Trouble
+from orchestrator.contract.settings import JobSettings
+from orchestrator.runner.endings import Failed, Trouble
 from orchestrator.runner.failure_cause import judge_by_tail
 from orchestrator.runner.workloads import junit
 from orchestrator.runner.workloads.base import Workload
 
 
-class CommandWorkload(Workload):
+class CommandSettings(JobSettings):
+    run: str
+    files: list[str]
+
+
+class CommandWorkload(Workload[CommandSettings]):
     def run(self) -> None:
         process = self.execute(self.job["run"])
         ended = judge_by_tail("the job", process.code, process.log.tail(), decisive_only=True) if process.code else None
@@ -46,18 +52,3 @@ class CommandWorkload(Workload):
             if not isinstance(metrics, dict):
                 raise ValueError("metrics.json must map names to numbers")
             self.result.metrics |= finite_numbers(metrics)
-
-
-class ParityWorkload(Workload):
-    def run(self) -> None:
-        process = self.execute(self.job["run"], capture=True)
-        if process.code:
-            raise judge_by_tail("the job", process.code, process.log.tail())
-        if len(process.stdout) > MAX_RECORD_BYTES:
-            raise Failed("the job printed over the limit of 16 MB")
-        for line in filter(str.strip, process.stdout.decode("utf-8-sig", errors="replace").splitlines()):
-            case, *value = line.split()
-            if not value or self.result.cases.setdefault(case, " ".join(value)) != " ".join(value):
-                raise Failed(f"the job printed `{line[:100]}`; each line of stdout must be a new `case value` pair")
-        if not self.result.cases:
-            raise Failed("the job printed no `case value` line")

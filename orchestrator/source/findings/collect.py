@@ -15,7 +15,6 @@ from orchestrator.source.findings.reading import Preprocessor
 from orchestrator.source.findings.removed import removed_names
 from orchestrator.source.findings.rulebook import Rulebook
 from orchestrator.source.findings.subject import TargetTree
-from orchestrator.source.findings.twins import untouched_twins
 from orchestrator.source.findings.uses import forbidden_uses
 from orchestrator.source.git import TreeId
 from orchestrator.source.reach import Survey
@@ -67,7 +66,6 @@ def _find(survey: Survey, base: TreeId, tree: TreeId, target: str, extra_rules: 
         *_in_order(fault.finding for fault in faults if identity(fault) not in old),
         *_in_order(use for use in removed_names(before, reading, changed) if (use.file, use.line) not in explained),
         *_in_order(partial_architecture_lists(before, reading, changed, siblings)),
-        *untouched_twins(before, after, changed),
     ]
     standing = [
         replace(fault.finding, message=f"Already in the base: {fault.finding.message}")

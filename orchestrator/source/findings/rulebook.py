@@ -4,50 +4,93 @@ import re
 import tomllib
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Literal, Self
+
+from pydantic import AfterValidator, Field, StringConstraints, ValidationError, model_validator
 
 from orchestrator.errors import UsageError
+from orchestrator.schema.values import Section, VendorName
 from orchestrator.source.reach import Scope
 
 _SHIPPED = Path(__file__).with_name("rules")
-_VENDORS = ("amd", "nvidia")
-_RULE_TEXTS = ("id", "vendor", "problem", "fix")
-_RULE_PATTERNS = ("names", "asm", "arch")
+_PLAINER = {
+    "extra_forbidden": "unknown key. docs/reach.md lists the keys",
+    "missing": "it is missing. Add it",
+    "tuple_type": "not a list. Write it as ['one', 'two'], and start each rule with [[rule]]",
+    "dict_type": "not a table. Start it with its name in brackets",
+}
 
 
 def _any_of(patterns: Iterable[str]) -> re.Pattern[str]:
     return re.compile("|".join(patterns) or "(?!)")
 
 
-@dataclass(frozen=True)
-class Rule:
-    id: str
-    vendor: str
-    problem: str
-    fix: str
-    names: tuple[str, ...] = ()
-    asm: tuple[str, ...] = ()
-    arch: tuple[str, ...] = ()
+def _joinable(patterns: tuple[str, ...]) -> tuple[str, ...]:
+    try:
+        # Twice over, since lists are joined: this rejects named groups and global flags, which would not survive it.
+        matches_nothing = _any_of(patterns * 2).fullmatch("")
+    except re.error as error:
+        raise ValueError(f"a bad regular expression ({error.msg}). Correct or escape it") from None
+    if matches_nothing:
+        raise ValueError("a pattern matches empty text. Make it match a name")
+    return patterns
+
+
+Patterns = Annotated[tuple[str, ...], AfterValidator(_joinable)]
+Words = Annotated[str, StringConstraints(pattern=r"\S")]
+
+
+class Rule(Section):
+    id: Words
+    vendor: VendorName
+    problem: Words
+    fix: Words
+    names: Patterns = ()
+    asm: Patterns = ()
+    arch: Patterns = ()
+
+    @model_validator(mode="after")
+    def _looks_for_something(self) -> Self:
+        if not self.names and not self.asm:
+            raise ValueError("it looks for nothing. Add `names` or `asm`")
+        if any(re.search(r"(?<!\[)\^|\$|(?<!\\)\.", pattern) for pattern in self.names):
+            raise ValueError(r"`names` match whole names. Leave out ^ and $, and write \w in place of a dot")
+        return self
 
     def applies_to(self, scope: Scope) -> bool:
         return self.vendor == scope.vendor and (not self.arch or bool(_any_of(self.arch).fullmatch(scope.arch)))
 
 
+class _RuleFile(Section):
+    allow: Patterns = ()
+    guards: dict[Literal[VendorName, "never"], Patterns] = Field(default_factory=dict)  # type: ignore[valid-type]
+    rule: tuple[Rule, ...] = ()
+
+
+def _read(path: Path) -> _RuleFile:
+    try:
+        return _RuleFile.model_validate(tomllib.loads(path.read_text(encoding="utf-8-sig")))
+    except (OSError, UnicodeDecodeError, tomllib.TOMLDecodeError) as error:
+        raise UsageError(f"{path}: {error}. A rule file is TOML, saved as UTF-8.") from None
+    except ValidationError as invalid:
+        problem = invalid.errors()[0]
+        place = " ".join(str(part + 1 if isinstance(part, int) else part) for part in problem["loc"])
+        cause = _PLAINER.get(problem["type"]) or problem["msg"].removeprefix("Value error, ")
+        raise UsageError(f"{path}: {place}: {cause}.") from None
+
+
 class Rulebook:
     def __init__(self, extra: Sequence[Path] = ()) -> None:
-        self.rules: list[Rule] = []
+        # A project's rule for a name wins.
+        files = [_read(path) for path in (*extra, *sorted(_SHIPPED.glob("*.toml")))]
+        self.rules = [rule for file in files for rule in file.rule]
+        self._allowed = [pattern for file in files for pattern in file.allow]
         self._guards: dict[str, list[str]] = defaultdict(list)
-        self._allowed: list[str] = []
-        for path in (*extra, *sorted(_SHIPPED.glob("*.toml"))):  # A project's rule for a name wins.
-            try:
-                self._add(tomllib.loads(path.read_text(encoding="utf-8-sig")))
-            except (OSError, UnicodeDecodeError, tomllib.TOMLDecodeError) as error:
-                raise UsageError(f"{path}: {error}. A rule file is TOML, saved as UTF-8.") from None
-            except _Mistake as mistake:
-                raise UsageError(f"{path}: {mistake}") from None
+        for file in files:
+            for owner, patterns in file.guards.items():
+                self._guards[owner] += patterns
 
     def rule_for_name(self, name: str, scope: Scope) -> Rule | None:
         if _any_of(self._allowed).fullmatch(name):
@@ -84,55 +127,3 @@ class Rulebook:
         for pattern in self.name_patterns:
             groups[pattern[:2]].append(pattern)
         return [re.compile(f"(?:{'|'.join(group)})\\b") for group in groups.values()]
-
-    def _add(self, document: dict[str, Any]) -> None:
-        _check_keys("the file", document, ("rule", "guards", "allow"))
-        self._allowed += _patterns("allow", document.get("allow", []))
-        guards = document.get("guards", {})
-        _check_keys("[guards]", guards, (*_VENDORS, "never"))
-        for owner, patterns in guards.items():
-            self._guards[owner] += _patterns(f"guards.{owner}", patterns)
-        rules = document.get("rule", [])
-        if not isinstance(rules, list):
-            raise _Mistake("`rule` is not a list. Start each rule with [[rule]], in double brackets.")
-        self.rules += [_rule(f"rule {number}", table) for number, table in enumerate(rules, 1)]
-
-
-class _Mistake(Exception):
-    pass
-
-
-def _rule(where: str, table: Any) -> Rule:
-    _check_keys(where, table, (*_RULE_TEXTS, *_RULE_PATTERNS))
-    for key in _RULE_TEXTS:
-        if not isinstance(table.get(key), str) or not table[key].strip():
-            raise _Mistake(f'{where} has no text for `{key}`. Add {key} = "...".')
-    if table["vendor"] not in _VENDORS:
-        raise _Mistake(f"{where} has the vendor {table['vendor']!r}. Name the one that breaks: amd or nvidia.")
-    names, asm, arch = (_patterns(f"{where}, {key}", table.get(key, [])) for key in _RULE_PATTERNS)
-    if not names and not asm:
-        raise _Mistake(f"{where} looks for nothing. Add `names` or `asm`.")
-    if any(re.search(r"(?<!\[)\^|\$|(?<!\\)\.", pattern) for pattern in names):
-        raise _Mistake(rf"{where}: `names` match whole names. Leave out ^ and $, and write \w in place of a dot.")
-    return Rule(table["id"], table["vendor"], table["problem"], table["fix"], names, asm, arch)
-
-
-def _check_keys(where: str, table: Any, valid: Sequence[str]) -> None:
-    if not isinstance(table, dict):
-        raise _Mistake(f"{where} is not a table. Give it keys from: {', '.join(valid)}.")
-    for key in table:
-        if key not in valid:
-            raise _Mistake(f"{where} has the unknown key `{key}`. Use one of: {', '.join(valid)}.")
-
-
-def _patterns(where: str, value: Any) -> tuple[str, ...]:
-    if not isinstance(value, list) or not all(isinstance(item, str) for item in value):
-        raise _Mistake(f"{where} is not a list of texts. Write it as ['one', 'two'].")
-    try:
-        # Twice over, since lists are joined: this rejects named groups and global flags, which would not survive it.
-        matches_nothing = re.fullmatch("|".join(value * 2), "") if value else None
-    except re.error as error:
-        raise _Mistake(f"{where} holds a bad regular expression ({error.msg}). Correct or escape it.") from None
-    if matches_nothing:
-        raise _Mistake(f"{where} holds a pattern that matches empty text. Make it match a name.")
-    return tuple(value)

@@ -53,7 +53,8 @@ class TargetTree:
     def header(self, includer: str, operand: str) -> str | None:
         """The entry that `#include operand` most likely opens."""
         name, quoted = operand[1:-1], operand[0] == '"'
-        for folder in [folder_of(includer)] * quoted + list(self.scope.compat):
+        folders = [folder_of(includer), *self.scope.compat] if quoted else self.scope.compat
+        for folder in folders:
             route = self.tree.route(folder, name)
             if self.tree.is_file(route.real):
                 return route.opened

@@ -57,9 +57,9 @@ class Stack:
         base = Part(name=self.base_name, pin=None if self.base.startswith(self.base_name) else self.base[:12])
         return str(Spec(base, tuple(Part(pr.number, pr.branch or "", pr.head[:12]) for pr in self.prs)))
 
-    def to_json(self) -> dict[str, Any]:
+    def to_json(self) -> object:
         return asdict(self)
 
     @classmethod
-    def from_json(cls, data: dict[str, Any]) -> Self:
+    def from_json(cls, data: Any) -> Self:
         return cls(**{**data, "prs": [Pr(**pr) for pr in data["prs"]]})

@@ -8,6 +8,7 @@ import shutil
 from collections.abc import Callable, Mapping
 from typing import Any
 
+from orchestrator.contract.vendors import VENDORS
 from orchestrator.runner.box.gpu.amd import read_amd_smi, read_rocm_smi
 from orchestrator.runner.box.gpu.nvidia import read_nvidia_smi
 from orchestrator.runner.box.gpu.reading import GpuProcess, GpuReading, ProbeError
@@ -15,6 +16,7 @@ from orchestrator.runner.box.gpu.tools import Value, if_known
 
 __all__ = ["GpuProcess", "GpuReading", "ProbeError", "probe", "same_arch"]
 
+READERS = {"nvidia-smi": read_nvidia_smi, "amd-smi": read_amd_smi, "rocm-smi": read_rocm_smi}
 ROCM_BIN = "/opt/rocm/bin"
 # In a container the tools cannot see other containers' processes: an empty list beside this much memory proves nothing.
 DESKTOP_MEMORY_MIB = 2048
@@ -23,15 +25,12 @@ _DESKTOP = re.compile(r"(?:^|/)(?:xorg|xwayland|gnome-shell|gnome-remote-de[\w-]
 
 def probe(vendor: str, env: Mapping[str, str]) -> GpuReading | None:
     """Read the GPUs that a job with this environment sees; None when the vendor's tools are not installed."""
-    readers = {"nvidia": {"nvidia-smi": read_nvidia_smi}, "amd": {"amd-smi": read_amd_smi, "rocm-smi": read_rocm_smi}}[
-        vendor
-    ]
     search_path = os.pathsep.join([env.get("PATH", os.defpath), ROCM_BIN])
     failures = []
-    for name, read in readers.items():
+    for name in VENDORS[vendor].gpu_tools:
         if tool := shutil.which(name, path=search_path):
             try:
-                return _combine(name, read(tool, env))
+                return _combine(name, READERS[name](tool, env))
             except ProbeError as error:
                 failures.append(f"{name} {error}")
     if failures:

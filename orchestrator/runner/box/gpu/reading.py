@@ -3,6 +3,9 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import cast
+
+from orchestrator.contract.result import Hardware
 
 
 class ProbeError(Exception):
@@ -30,3 +33,7 @@ class GpuReading:
     throttled: bool | None = None
     throttle_us: int | None = None
     tool: str = ""
+
+    def hardware(self) -> Hardware:
+        """What is stored with a result."""
+        return cast(Hardware, {name: getattr(self, name) for name in Hardware.__annotations__})

@@ -1,0 +1,83 @@
+"""Hold a result against its limits and its reference. The box, the verdict, the report and `compare` all ask here."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from orchestrator.contract import limits, paired
+from orchestrator.contract.limits import Expect, Metrics
+
+
+@dataclass(frozen=True)
+class Scores:
+    """The part of a result that can be compared."""
+
+    metrics: Metrics
+    samples: paired.Samples | None = None
+    throttled: bool = False
+
+
+@dataclass(frozen=True)
+class Comparison:
+    before: dict[str, float]
+    """Those of the reference's metrics that may be compared."""
+    deltas: dict[str, float]
+    broken: list[str]
+    """Every limit that is broken, metric by metric."""
+    regressions: dict[str, str]
+    """The relative limits that are broken, by metric."""
+    flips: paired.Flips | None
+    excused: bool
+    """Only speeds fell, and the GPU was throttled."""
+
+    @property
+    def lopsided(self) -> bool:
+        """Whether more samples turned wrong than chance explains."""
+        return self.flips is not None and paired.sign_test_fires(len(self.flips.lost), len(self.flips.gained))
+
+    @property
+    def problems(self) -> list[str]:
+        if self.flips and self.lopsided and (self.excused or not self.broken):
+            return [f"{self.flips.describe()}, too lopsided for chance"]
+        return self.broken
+
+    @property
+    def fails(self) -> bool:
+        return self.lopsided or (bool(self.problems) and not self.excused)
+
+
+def compare(ours: Scores, reference: Scores | None, expect: Expect, same_host: bool) -> Comparison:
+    before = comparable(reference.metrics, expect, same_host) if reference else {}
+    broken, regressions = [], {}
+    for name, own_limits in expect.items():
+        broken += limits.breaches(ours.metrics, {name: own_limits})
+        comparable_now = name in before and name in ours.metrics
+        if comparable_now and (problem := limits.regression(name, ours.metrics[name], before[name], own_limits)):
+            broken.append(problem)
+            regressions[name] = problem
+    fallen_speeds = regressions.keys() & limits.speed_metrics(expect)
+    only_speeds_fell = 0 < len(fallen_speeds) == len(broken)
+    flips = None
+    if reference and reference.samples and ours.samples:
+        flips = paired.flips(reference.samples, ours.samples)
+    return Comparison(
+        before=before,
+        deltas=deltas(before, ours.metrics),
+        broken=broken,
+        regressions=regressions,
+        flips=flips,
+        excused=ours.throttled and only_speeds_fell,
+    )
+
+
+def comparable(reference: Metrics, expect: Expect, same_host: bool) -> dict[str, float]:
+    """The reference's metrics that may be compared: speed means nothing across hosts."""
+    speeds = limits.speed_metrics(expect)
+    if same_host or not speeds:
+        return dict(reference)
+    # A job with one speed has others, such as its wall time, and only the metrics that have limits are known.
+    return {name: value for name, value in reference.items() if name in expect and name not in speeds}
+
+
+def deltas(before: Metrics, after: Metrics) -> dict[str, float]:
+    return {name: round(after[name] - value, 6) for name, value in before.items() if name in after}

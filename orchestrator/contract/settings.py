@@ -1,0 +1,90 @@
+"""A target, a profile and a job as a box reads them. `tests/test_contract.py` holds them to the YAML's keys."""
+
+from __future__ import annotations
+
+from typing import TypedDict
+
+Env = dict[str, "str | None"]
+"""None unsets a variable."""
+
+
+class ArtifactSettings(TypedDict):
+    glob: str
+    count: int | None
+
+
+class BuildSettings(TypedDict):
+    run: str
+    artifacts: list[ArtifactSettings]
+    objects: list[str]
+    keep: list[str]
+    timeout: float
+
+
+class NeedsSettings(TypedDict):
+    tools: list[str]
+    files: list[str]
+    disk: float
+    memory: float
+    memory_floor: float
+
+
+class GpuSettings(TypedDict):
+    probe: bool
+    wait: float
+    allow: list[str]
+
+
+class TargetSettings(TypedDict):
+    host: list[str]
+    vendor: str
+    arch: str
+    required: bool
+    workdir: str
+    lock: str
+    python: str
+    env: Env
+    setup: str | None
+    identify: str | None
+    sources: list[str]
+    compat: list[str]
+    needs: NeedsSettings
+    gpu: GpuSettings
+    wrap: str | None
+    launcher: str
+    sbatch: list[str]
+    build: BuildSettings
+
+
+class FaultSettings(TypedDict):
+    count: list[str]
+    allow: list[str]
+
+
+class TimeoutSettings(TypedDict):
+    ready: float
+    smoke: float
+    stop: float
+
+
+class ProfileSettings(TypedDict):
+    model: str
+    serve: str
+    env: Env
+    ready: str
+    identify: str | None
+    stop: str | None
+    min_kv_tokens: int
+    faults: FaultSettings
+    timeouts: TimeoutSettings
+
+
+class JobSettings(TypedDict):
+    """The keys of every job. Each kind's workload extends them with its own."""
+
+    name: str
+    kind: str
+    timeout: float
+    stall: float | None
+    typical: float | None
+    fast: str | None

@@ -1,0 +1,84 @@
+"""`kind: atlas`: a benchmark of Atlas's own, run by the binary under test."""
+
+from difflib import get_close_matches
+from pathlib import Path
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from orchestrator.contract import atlas_record
+from orchestrator.contract.limits import Metrics
+from orchestrator.contract.result import Result
+from orchestrator.errors import TrainError
+from orchestrator.figures import number
+from orchestrator.kinds.base import Job, Rules
+from orchestrator.kinds.bfcl.draw import Draw
+from orchestrator.schema.values import Lowercase, Name, RepoPath, Scalar
+
+# Each of these gives a build that is green without being the real one.
+_SKIP_KERNELS = ["ATLAS_SKIP_BUILD", "SKIP_ATLAS_BUILD"]
+_LOOSEN_KERNELS = ["ATLAS_KERNEL_NO_STRICT", "ATLAS_EXTRA_NVCC_FLAGS"]
+_ROUNDING = 0.011
+
+
+class AtlasJob(Job):
+    kind: Annotated[Literal["atlas"], Lowercase]
+    benchmark: Name
+    params: dict[Name, Scalar] = {}
+    binary: RepoPath = "target/release/spark"
+    own_verdict: bool = Field(True, description="Whether a Fail verdict of Atlas's own fails the gate.")
+
+    metric_labels = {"s_per_turn": "s/turn"}
+    keys_that_decide_validity = Job.keys_that_decide_validity | {"own_verdict"}
+
+    def rules(self) -> Rules:
+        return super().rules() | Rules(draw=self.params if self.benchmark == atlas_record.BFCL_BENCHMARK else None)
+
+    def metrics_instead_of(self, name: str) -> list[str]:
+        """Only the record has them all, so this catches misspellings of those that the job's file names."""
+        misspelt = name not in self.expect and get_close_matches(name, self.expect, cutoff=0.85)
+        return list(self.expect) if misspelt else []
+
+    def required_artifacts(self) -> list[str]:
+        return [self.binary]
+
+    def variables_to_unset(self) -> list[str]:
+        return _SKIP_KERNELS + _LOOSEN_KERNELS
+
+    def refused_variables(self) -> dict[str, str]:
+        return dict.fromkeys(_SKIP_KERNELS, "This builds Atlas with no kernels.")
+
+    @classmethod
+    def complete(cls, result: Result, out: Path, rules: Rules) -> None:
+        """Score BFCL's answers again: Atlas stores no per-sample marks, and its scorer is under test itself."""
+        params, responses = rules.get("draw"), out / "responses.jsonl"
+        if params is None or not responses.exists():
+            return
+        from orchestrator.kinds.bfcl.responses import rescore
+
+        try:
+            rescored = rescore(responses, Draw.from_params(params))
+        except TrainError as error:
+            result.notes.append(f"only the totals were compared: {error}")
+            return
+        if not rescored:
+            return
+        result.samples = rescored.samples
+        for metric, value in rescored.metrics.items():
+            if abs(result.metrics.get(metric, value) - value) > _ROUNDING:
+                result.notes.append(
+                    f"the stack's own scorer gives {metric} {result.metrics[metric]:g}, and train's gives {value:g}"
+                )
+
+    @classmethod
+    def passes_by_own_verdict(cls, record: str) -> bool:
+        return atlas_record.parse(record).own_verdict == "pass"
+
+    @classmethod
+    def score_text(cls, metrics: Metrics) -> str | None:
+        if not {"iterations", "webserver_ok", "followed_directions"} <= metrics.keys():
+            return None
+        parts = [f"{metrics[name]:.0f}/{metrics['iterations']:.0f}" for name in ("webserver_ok", "followed_directions")]
+        if "s_per_turn" in metrics:
+            parts.append(f"{number(metrics['s_per_turn'])} s/turn")
+        return ", ".join(parts)
