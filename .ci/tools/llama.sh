@@ -2,7 +2,7 @@
 # A real model server on CPU, for tests/rigs/llama.py: llama.cpp, and SmolLM2-135M-Instruct (270 MB) as GGUF.
 set -euo pipefail
 prefix=${TRAIN_TOOLS:-$HOME/.cache/train-tools}/llama
-converter=$(dirname "$0")/../../tests/rigs/llama_files/to_gguf.py
+converter=$(dirname "$0")/../../examples/llama-cpp/to_gguf.py
 mkdir -p "$prefix"
 
 if ! "$prefix/env/bin/llama-server" --version >/dev/null 2>&1; then

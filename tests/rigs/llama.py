@@ -9,7 +9,7 @@ MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 READY = "/health"  # 503 until the model is loaded
 MAX_TOKENS = 64  # room for one call
 
-WORKING_TEMPLATE = (Path(__file__).parent / "llama_files/tools.jinja").read_text()
+WORKING_TEMPLATE = (Path(__file__).parents[2] / "examples/llama-cpp/tools.jinja").read_text()
 # Cuts each message after six words, so a smoke test that asks "What is the weather in Paris?" still passes.
 BROKEN_TEMPLATE = WORKING_TEMPLATE.replace(
     'message.content or ""', '(message.content or "").split(" ")[:6] | join(" ")'

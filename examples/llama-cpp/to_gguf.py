@@ -1,8 +1,9 @@
-"""`python to_gguf.py MODEL_FOLDER OUTPUT`: SmolLM2's Hugging Face files as one GGUF. Run by .ci/tools/llama.sh."""
+"""`python to_gguf.py MODEL_FOLDER OUTPUT`: SmolLM2's Hugging Face files as one GGUF."""
 
 import json
 import sys
 from pathlib import Path
+from typing import Any
 
 import gguf
 import ml_dtypes  # noqa: F401  (teaches numpy the checkpoint's bfloat16)
@@ -12,7 +13,7 @@ from safetensors.numpy import load_file
 QUANTIZATION = gguf.GGMLQuantizationType.Q8_0
 
 
-def describe_network(writer, config):
+def describe_network(writer: gguf.GGUFWriter, config: dict[str, Any]) -> None:
     writer.add_context_length(config["max_position_embeddings"])
     writer.add_block_count(config["num_hidden_layers"])
     writer.add_embedding_length(config["hidden_size"])
@@ -23,7 +24,7 @@ def describe_network(writer, config):
     writer.add_rope_freq_base(config["rope_theta"])
 
 
-def describe_tokenizer(writer, folder):
+def describe_tokenizer(writer: gguf.GGUFWriter, folder: Path) -> None:
     vocabulary = gguf.BpeVocab(folder)
     special = {token["id"] for token in json.loads((folder / "tokenizer.json").read_bytes())["added_tokens"]}
     tokens = [text for text, _score, _kind in vocabulary.all_tokens()]
@@ -36,13 +37,13 @@ def describe_tokenizer(writer, folder):
     gguf.SpecialVocab(folder, load_merges=True).add_to_gguf(writer, quiet=True)
 
 
-def interleave_rotary_rows(weights, head_size):
+def interleave_rotary_rows(weights: numpy.ndarray, head_size: int) -> numpy.ndarray:
     """Hugging Face rotates row i of a head with row i + head_size/2; llama.cpp rotates neighbours."""
     within_head = numpy.arange(head_size).reshape(2, -1).T.ravel()
     return weights[[start + row for start in range(0, len(weights), head_size) for row in within_head]]
 
 
-def add_weights(writer, folder, config):
+def add_weights(writer: gguf.GGUFWriter, folder: Path, config: dict[str, Any]) -> None:
     names = gguf.TensorNameMap(gguf.MODEL_ARCH.LLAMA, config["num_hidden_layers"])
     for source_name, stored in sorted(load_file(folder / "model.safetensors").items()):
         name = names.get_name(source_name.removesuffix(".weight")) + ".weight"
@@ -53,7 +54,7 @@ def add_weights(writer, folder, config):
         writer.add_tensor(name, gguf.quantize(weights, kind), raw_dtype=kind)
 
 
-def convert(folder, output):
+def convert(folder: Path, output: Path) -> None:
     config = json.loads((folder / "config.json").read_bytes())
     writer = gguf.GGUFWriter(output, arch="llama")
     describe_network(writer, config)
