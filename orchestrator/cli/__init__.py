@@ -8,7 +8,7 @@ from orchestrator.errors import Detached, TrainError
 
 def main() -> None:
     # Most of a short command is imports, which make many objects and no garbage.
-    gc.set_threshold(100_000)
+    gc.set_threshold(500_000)
     from orchestrator.cli.app import app
 
     for stream in (sys.stdout, sys.stderr):
