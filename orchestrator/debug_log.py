@@ -3,6 +3,7 @@
 import logging
 import logging.handlers
 import os
+import re
 import shlex
 import sys
 from functools import cache
@@ -13,6 +14,8 @@ from orchestrator.contract.secrets import redact, secrets_in
 FILE_NAME = "debug.log"
 MAX_BYTES = 5_000_000
 _LONGEST_ENTRY = 4000
+# A token may be given as the user's name.
+_LOGIN_IN_URL = re.compile(r"(?<=://)[^/\s]+@")
 
 _log = logging.getLogger("orchestrator")
 _log.setLevel(logging.DEBUG)
@@ -26,7 +29,8 @@ class _Redacting(logging.Formatter):
         self._secrets = secrets_in(os.environ)
 
     def format(self, record: logging.LogRecord) -> str:
-        entry = redact(super().format(record).encode(errors="replace"), self._secrets)
+        text = _LOGIN_IN_URL.sub("[redacted]@", super().format(record))
+        entry = redact(text.encode(errors="replace"), self._secrets)
         return entry[:_LONGEST_ENTRY].decode(errors="replace")
 
 

@@ -60,18 +60,10 @@ class Table(Lines):
 
     def __init__(self) -> None:
         from rich.console import Console
-        from rich.live import Live
 
         self._console = Console(stderr=True)
         self._rows: dict[str, tuple[Progress, float | None]] = {}
         """By run: what it is doing, and since when; None once it has ended."""
-        self._live = Live(
-            get_renderable=self._draw,
-            console=self._console,
-            refresh_per_second=2,
-            transient=True,
-            redirect_stdout=False,
-        )
 
     def progress(self, run: Run, progress: Progress) -> None:
         shown, since = self._rows.get(run.label, (_NOTHING, None))
@@ -86,8 +78,16 @@ class Table(Lines):
 
     @contextmanager
     def showing(self) -> Iterator[None]:
+        from rich.live import Live
+
         self._rows = {}
-        with self._live:
+        with Live(
+            get_renderable=self._draw,
+            console=self._console,
+            refresh_per_second=2,
+            transient=True,
+            redirect_stdout=False,
+        ):
             yield
 
     def notice(self, text: str) -> None:

@@ -22,7 +22,6 @@ def environment(folder: Path | None, **options: Any) -> jinja2.Environment:
     own = [jinja2.FileSystemLoader(folder / "templates", encoding="utf-8-sig")] if folder else []
     made = jinja2.Environment(
         loader=jinja2.ChoiceLoader([*own, shipped, jinja2.PrefixLoader({"shipped": shipped})]),
-        bytecode_cache=jinja2.FileSystemBytecodeCache(pattern=f"train-{'-'.join(options)}-%s.cache"),
         trim_blocks=True,
         lstrip_blocks=True,
         keep_trailing_newline=True,

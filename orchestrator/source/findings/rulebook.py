@@ -18,7 +18,8 @@ _SHIPPED = Path(__file__).with_name("rules")
 _PLAINER = {
     "extra_forbidden": "unknown key. docs/reach.md lists the keys",
     "missing": "it is missing. Add it",
-    "tuple_type": "not a list. Write it as ['one', 'two'], and start each rule with [[rule]]",
+    "tuple_type": "not a list. Write texts as ['one', 'two'], and tables under [[rule]]",
+    "string_pattern_mismatch": "it is empty. Give it some text",
     "dict_type": "not a table. Start it with its name in brackets",
 }
 
@@ -76,7 +77,7 @@ def _read(path: Path) -> _RuleFile:
         raise UsageError(f"{path}: {error}. A rule file is TOML, saved as UTF-8.") from None
     except ValidationError as invalid:
         problem = invalid.errors()[0]
-        place = " ".join(str(part + 1 if isinstance(part, int) else part) for part in problem["loc"])
+        place = " ".join(str(part + 1 if isinstance(part, int) else part) for part in problem["loc"] if part != "[key]")
         cause = _PLAINER.get(problem["type"]) or problem["msg"].removeprefix("Value error, ")
         raise UsageError(f"{path}: {place}: {cause}.") from None
 
