@@ -15,7 +15,7 @@ from benchmarks.chaos import working_in
 from tests.rigs.lab import GOOD, Lab
 
 LIMIT_MB = 150
-ROLES = {"orchestrator": "controller", "keep": "runner", "attend": "runner's reporter"}
+ROLES = {"orchestrator": "controller", "supervise": "runner", "call": "runner's reporter"}
 
 
 def run(folder: Path, megabytes: int) -> tuple[dict[str, float], float]:

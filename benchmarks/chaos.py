@@ -79,7 +79,6 @@ class Chaos:
         self.dice = random.Random(seed)
         lab.only(*TARGETS)
         del lab.config["targets"]["sparky"]["gates"][1:]
-        lab.config["retries"] = 20
         servers = {f"box-{name}": server for name, server in lab.over_ssh().items()}
         self.links = {name: lab.enter_context(Relay(servers[f"box-{name}"].port)) for name in TARGETS}
         write_ssh_config(lab.folder / "ssh_config", servers, {f"box-{n}": link.port for n, link in self.links.items()})
@@ -88,7 +87,7 @@ class Chaos:
             "kill -9 ssh": lambda name: kill(self.find(self.lab.folder, "ssh", f"box-{name}")),
             "kill -9 supervisor": lambda name: self.kill_on(name, self.runners(name, workers=False)),
             "kill -9 worker": lambda name: self.kill_on(name, self.runners(name, workers=True)),
-            "kill -9 supervisor and worker": lambda name: self.kill_on(name, self.find(self.box(name), "keep")),
+            "kill -9 supervisor and worker": lambda name: self.kill_on(name, self.find(self.box(name), "supervise")),
             "kill -9 server": lambda name: self.kill_on(name, self.find(self.box(name), "serve", "--port")),
             "frozen link": self.freeze,
             "torn journal": self.tear_journal,
@@ -113,7 +112,7 @@ class Chaos:
         return [pid for pid, arguments in working_in(folder).items() if set(words) <= set(arguments)]
 
     def runners(self, name: str, workers: bool) -> list[int]:
-        pids = self.find(self.box(name), "keep")
+        pids = self.find(self.box(name), "supervise")
         return [pid for pid in pids if (proc := processes.read(pid)) and (proc.parent in pids) == workers]
 
     def kill_on(self, name: str, pids: list[int]) -> bool:
@@ -134,14 +133,14 @@ class Chaos:
 
     def tear_journal(self, name: str) -> bool:
         journals = sorted(self.box(name).glob("runs/*/journal.jsonl"))
-        if not journals or not self.find(self.box(name), "keep"):
+        if not journals or not self.find(self.box(name), "supervise"):
             return False
         os.truncate(journals[-1], self.dice.randint(0, journals[-1].stat().st_size))
         return True
 
     def fill_disk(self, name: str) -> bool:
         filler = self.box(name) / "filler"
-        if filler.exists() or not self.find(self.box(name), "keep"):
+        if filler.exists() or not self.find(self.box(name), "supervise"):
             return False
         with filler.open("wb", buffering=0) as file, contextlib.suppress(OSError):
             while True:
@@ -231,7 +230,7 @@ class Chaos:
         """The two ends of a dead controller's call need a heartbeat to notice; all else must be gone at once."""
         deadline = time.monotonic() + 60
         while left := working_in(self.lab.folder):
-            calls = all(re.search(r"\battend\b", " ".join(words)) for words in left.values())
+            calls = all(re.search(r"\bcall\b", " ".join(words)) for words in left.values())
             if not calls or time.monotonic() > deadline:
                 print(f"Strays: {left}", file=sys.stderr)
                 break

@@ -25,7 +25,8 @@ import atheris
 from markdown_it import MarkdownIt
 
 with atheris.instrument_imports(include=["orchestrator", "ruamel"]):
-    from orchestrator.contract import atlas_record, secrets
+    from orchestrator.contract import secrets
+    from orchestrator.contract.formats import atlas_record
     from orchestrator.errors import UsageError
     from orchestrator.report import markdown
     from orchestrator.runner import failure_cause, folder, rpc

@@ -1,4 +1,4 @@
-"""How numbers and times are written."""
+"""How numbers, times and lists are written."""
 
 import time
 
@@ -23,3 +23,8 @@ def day(moment: float) -> str:
 
 def plural(count: int, noun: str) -> str:
     return f"{count} {noun}" if count == 1 else f"{count} {noun}s"
+
+
+def some(names: list[str]) -> str:
+    shown = names if len(names) <= 4 else [*names[:3], f"{len(names) - 3} more"]
+    return " and ".join(filter(None, [", ".join(shown[:-1]), shown[-1]]))

@@ -12,8 +12,8 @@ import pytest
 from orchestrator.contract.bfcl.archive import Bundle, Row, pack
 from orchestrator.contract.bfcl.checker import AST_CHECKER, ENUMS, Checker, Modules
 from orchestrator.contract.bfcl.subsets import HALLUCINATION
+from orchestrator.contract.formats.replies import Reply, ToolCall
 from orchestrator.contract.paired import identical_needed
-from orchestrator.contract.replies import Reply, ToolCall
 from orchestrator.kinds.bfcl.draw import Draw, counts, size
 from tests.test_chat import completion, scripted_server
 

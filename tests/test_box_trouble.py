@@ -11,33 +11,31 @@ from tests.rigs.lab import wait_for
 
 
 @pytest.mark.parametrize(
-    ("code", "said", "outcome"),
+    ("code", "said", "sign", "retried", "reused"),
     [
-        (137, "", "trouble"),
-        (1, "c++: fatal error: Killed signal terminated program cc1plus", "trouble"),
-        (101, "process didn't exit successfully: `rustc` (signal: 9, SIGKILL: kill)", "trouble"),
-        (1, "k.cu:1:1: fatal error: error writing to /tmp/k.s: No space left on device", "trouble"),
-        (2, "./build.sh: line 3: hipcc: command not found", "trouble"),
-        (101, "error: failed to download from the registry", "trouble"),
-        (1, "git: command not found\nk.cu:9:5: error: use of undeclared identifier", "failed"),
-        (139, "Segmentation fault", "failed"),
-        (1, "test_killed_request ... FAILED", "failed"),
+        (1, "c++: fatal error: Killed signal terminated program cc1plus", "killed", True, False),
+        (101, "process didn't exit successfully: `rustc` (signal: 9, SIGKILL: kill)", "killed", True, False),
+        (1, "k.cu:1:1: fatal error: error writing to /tmp/k.s: No space left on device", "full", True, False),
+        (2, "./build.sh: line 3: hipcc: command not found", "tool is missing", False, False),
+        (101, "error: failed to download from the registry", "download", True, False),
+        (1, "CUDA error: uncorrectable ECC error encountered", "hardware fault", True, False),
+        (1, "RuntimeError: no CUDA-capable device is detected", "driver", True, False),
+        (1, "git: command not found\nk.cu:9:5: error: use of undeclared identifier", None, False, False),
+        (1, "k.cu:1:10: fatal error: zlib.h: No such file or directory", None, False, False),
+        (1, "k.cu:9:5: error: expected ';' before 'return'", None, False, True),
+        (139, "Segmentation fault", None, False, True),
+        (1, "test_killed_request ... FAILED", None, False, True),
+        (1, "FAILED test_hub.py: model gpt not found", None, False, False),
     ],
 )
-def test_a_failed_command_is_put_down_to_the_box_or_the_code(code, said, outcome):
-    assert judge_by_tail("the build", code, said).outcome == outcome
+def test_a_failures_output_gives_a_sign_and_never_the_verdict(code, said, sign, retried, reused):
+    ended = judge_by_tail("the job", code, said)
+    assert (ended.outcome, ended.retry, ended.lasting) == ("failed", retried, reused)
+    assert sign in ended.sign if sign else ended.sign is None
 
 
-@pytest.mark.parametrize(
-    ("said", "outcome"),
-    [
-        ("CUDA error: uncorrectable ECC error encountered", "trouble"),
-        ("RuntimeError: no CUDA-capable device is detected", "trouble"),
-        ("FAILED test_hub.py: model gpt not found", "failed"),
-    ],
-)
-def test_a_jobs_output_excuses_it_only_by_signs_that_a_test_would_not_print(said, outcome):
-    assert judge_by_tail("the job", 1, said, decisive_only=True).outcome == outcome
+def test_a_signal_from_outside_is_the_boxs_trouble():
+    assert judge_by_tail("the build", 137, "").outcome == "trouble"
 
 
 def test_a_disk_that_was_full_for_a_moment_explains_a_failure_that_does_not_say_so(tmp_path, monkeypatch):
@@ -60,7 +58,7 @@ def test_trouble_before_and_during_a_build_is_named_and_retried_but_a_verdict_is
 
     cases = {
         "oom": ({"build": build("kill -9 $$")}, "killed by SIGKILL", 2),
-        "full": ({"build": build("echo No space left on device; exit 1")}, "the disk is full", 2),
+        "full": ({"build": build("echo No space left on device; exit 1")}, "the disk is full", 4),
         "tool": ({"needs": {"tools": "no-such-cargo", "disk": "1MB"}}, "`no-such-cargo` is not on the PATH", 0),
         "model": ({"needs": {"files": "~/no-such-model", "disk": "1MB"}}, "~/no-such-model is missing", 0),
         "space": ({"needs": {"disk": "9000TB"}}, "free some space", 0),
@@ -79,7 +77,7 @@ def test_trouble_before_and_during_a_build_is_named_and_retried_but_a_verdict_is
         built = ran.target(name)["build"]
         assert (name, built["status"], built["diagnostics"], len(starts(lab, name))) == (name, "incomplete", [], builds)
         assert reason in built["reason"]
-    assert (ran.target("broken")["status"], len(starts(lab, "broken"))) == ("fail", 1)
+    assert (ran.target("broken")["status"], len(starts(lab, "broken"))) == ("fail", 2)
     assert (ran.target("flaky")["status"], len(starts(lab, "flaky"))) == ("pass", 2)
     assert "INCOMPLETE" in lab.train("report", expect=3).out
 

@@ -6,7 +6,7 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 
-from orchestrator.contract.replies import Reply, ToolCall
+from orchestrator.contract.formats.replies import Reply, ToolCall
 from orchestrator.runner.serving.chat import MAX_REPLY_BYTES, ChatError, complete
 
 

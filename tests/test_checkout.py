@@ -76,26 +76,28 @@ def test_a_header_that_the_build_ignores_forces_a_clean_build(bench):
     assert first.artifacts != second.artifacts
 
 
-def test_kept_output_survives_only_a_whole_build_by_the_same_compiler(bench):
-    def was_kept(**changes):
-        (bench.checkout / "target/cache").touch()
-        assert bench.build(**INCREMENTAL | changes).outcome == "measured"
-        return (bench.checkout / "target/cache").exists()
+def test_kept_output_survives_only_a_whole_build_under_the_same_conditions(bench, tmp_path):
+    sabotage = tmp_path / "sabotage"
+    settings = INCREMENTAL | {"run": f"[ ! -e {sabotage} ] || . {sabotage}; {INCREMENTAL['run']}; echo >>target/builds"}
 
-    bench.build(**INCREMENTAL)
-    assert bench.build(**INCREMENTAL | {"run": "echo k.c:1:1: error: no; exit 1"}).outcome == "failed"
-    assert was_kept()
-    assert not was_kept(run=f"test ! -e target/cache; {INCREMENTAL['run']}")
-    assert bench.build(**INCREMENTAL | {"run": "echo torn >target/k.o; kill -9 $$"}).outcome == "trouble"
-    assert not was_kept()
-    assert app(bench) == "kernel one"
-    assert not was_kept(identify="echo cc 2")
+    def builds_kept(**changes):
+        assert bench.build(**settings | changes).outcome == "measured"
+        return len((bench.checkout / "target/builds").read_text()) - 1
+
+    assert [builds_kept(), builds_kept()] == [0, 1]
+    (bench.checkout / "target/left-by-a-job").touch()
+    assert (builds_kept(), (bench.checkout / "target/left-by-a-job").exists()) == (2, False)
+    sabotage.write_text("echo torn >target/k.o; kill -9 $$")
+    assert bench.build(**settings).outcome == "trouble"
+    sabotage.unlink()
+    assert (builds_kept(), app(bench)) == (0, "kernel one")
+    assert builds_kept(identify="echo cc 2") == 0
 
 
 def test_output_of_an_earlier_build_is_never_taken(bench):
     settings = {"artifacts": "target/*/app", "keep": "target"}
     bench.build(run="mkdir -p target/old; echo old >target/old/app", **settings)
-    assert list(bench.build(run="mkdir target/new; echo new >target/new/app", **settings).artifacts) == [
+    assert list(bench.build(run="mkdir -p target/new; echo new >target/new/app", **settings).artifacts) == [
         "target/new/app"
     ]
     idle = bench.build(run="true", **settings)

@@ -22,14 +22,13 @@ from orchestrator.evidence.models import Cell
 from orchestrator.evidence.queries import new_attempt
 from orchestrator.kinds import KINDS
 from orchestrator.report.model import HardwareReport, ProgressReport, Report
+from orchestrator.runner import standing
 from orchestrator.runner.box import gpu
 from orchestrator.runner.launchers import LAUNCHERS
-from orchestrator.runner.worker import Worker
 from orchestrator.runner.workloads import WORKLOADS
 from orchestrator.schema.settings import Profile, Target
 from orchestrator.schema.values import Limits
 from orchestrator.verdict.cells import judge
-from tests.rigs.boxes import Bench
 from tests.rigs.lab import GOOD
 
 ROOT = Path(__file__).parents[1]
@@ -93,15 +92,9 @@ def samples(*rights):
     return {str(index): {"subset": "s", "right": right, "answer": ""} for index, right in enumerate(rights)}
 
 
-@pytest.fixture(scope="module")
-def worker(tmp_path_factory):
-    bench = Bench(tmp_path_factory.mktemp("bench"))
-    return Worker(bench.plan(), None, None)
-
-
 @settings(derandomize=True, deadline=None, database=None)
 @given(st.integers(78, 86), st.integers(9, 13), st.integers(0, 12), st.integers(0, 3), st.booleans())
-def test_a_box_and_its_controller_agree_on_what_fails(worker, score, seconds, lost, gained, throttled):
+def test_a_box_and_its_controller_agree_on_what_fails(score, seconds, lost, gained, throttled):
     expect = {"score": {"min": 80, "max_drop": 2}, "seconds": {"max_rise": "15%", "same_host": True}}
     ours = Result("", metrics={"score": score, "seconds": seconds}, throttled=throttled)
     theirs = Result("", metrics={"score": 84, "seconds": 10})
@@ -112,4 +105,4 @@ def test_a_box_and_its_controller_agree_on_what_fails(worker, score, seconds, lo
 
     step = Step("", expect=expect, reference_metrics=theirs.metrics, reference_samples=theirs.samples)
     attempt, reference = (new_attempt(Cell(rules={}), result, "", "box") for result in (ours, theirs))
-    assert worker._fails(step, ours) == (judge(attempt, expect, reference).status == "fail")
+    assert standing.fails(step, ours) == (judge(attempt, expect, reference).status == "fail")

@@ -42,9 +42,9 @@ def test_open_pulls_come_from_every_page(github, forge):
     github.add_pull(4, head=HEAD, open=False)
 
     assert forge.open_pulls() == [
-        Pull(1, "A change", "dev", HEAD, "main", False, (), False),
-        Pull(2, "Fix", "guest", "b" * 40, "v1", True, ("train",), True),
-        Pull(3, "A change", "", HEAD, "main", True, (), False),
+        Pull(1, "A change", "dev", HEAD, "topic", "main", True, False, (), False),
+        Pull(2, "Fix", "guest", "b" * 40, "topic", "v1", True, True, ("train",), True),
+        Pull(3, "A change", "", HEAD, "topic", "main", True, True, (), False),
     ]
     assert forge.pull(4).number == 4
 

@@ -100,4 +100,4 @@ def test_one_statement_with_very_many_declarations():
 
 @pytest.mark.parametrize("unit", ["nvcc", "cc1", "cargo/"])
 def test_a_long_word_in_a_build_log(unit):
-    assert judge_by_tail("the build", 1, unit * 150_000 + "\nnvcc: not found").outcome == "trouble"
+    assert "tool is missing" in judge_by_tail("the build", 1, unit * 150_000 + "\nnvcc: not found").sign

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from sqlalchemy import func, select
 
 from orchestrator.commands.atlas.importing import import_records
-from orchestrator.contract import atlas_record
+from orchestrator.contract.formats import atlas_record
 from orchestrator.errors import UsageError
 from orchestrator.evidence import queries
 from orchestrator.evidence.models import Attempt, Cell

@@ -48,6 +48,10 @@ def test_a_make_project_is_gated_straight_after_init(tmp_path):
     # Only what belongs to this machine changes: it may have no GPU compiler, and its lock and home are not the test's.
     here = "    workdir: ../box\n    lock: ../box/lock\n    gpu: {probe: false}\n    needs:\n      disk: 1MB\n"
     path.write_text(re.sub(r"(?m)^    needs:\n.*\n", here, path.read_text()))
+    without_gpu_code = train("gate", "trunk")
+    assert (without_gpu_code.returncode, "compiled nothing for NVIDIA GPUs" in without_gpu_code.stdout) == (1, True)
+
+    path.write_text(path.read_text().replace("gpu_code: true", "gpu_code: false"))
     gated = train("gate", "trunk")
     assert gated.returncode == 0, gated.stdout + gated.stderr
     assert "tests" in gated.stdout

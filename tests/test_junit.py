@@ -33,7 +33,8 @@ def test_what_pytest_writes(tmp_path):
     )
     env = {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}
     subprocess.run([sys.executable, "-m", "pytest", "--junitxml=junit.xml"], cwd=tmp_path, env=env, check=False)
-    assert junit.read(tmp_path / "junit.xml") == JUnit(5, 2, ["test_k::test_fails", "test_k::test_errs"])
+    failed = ["test_k::test_fails", "test_k::test_errs"]
+    assert junit.read(tmp_path / "junit.xml") == JUnit(5, 2, failed, ["test_k::test_passes", *failed])
 
 
 def test_a_ctest_test_that_could_not_start_has_failed(read):
@@ -44,17 +45,17 @@ def test_a_ctest_test_that_could_not_start_has_failed(read):
         <testcase name="no_gpu" classname="no_gpu" status="notrun"><skipped message="SKIP_RETURN_CODE=77"/></testcase>
         <testcase name="rope" classname="rope" status="notrun"><skipped message="Unable to find executable"/></testcase>
         </testsuite>"""
-    ) == JUnit(4, 2, ["gemm", "rope"])
+    ) == JUnit(4, 2, ["gemm", "rope"], ["gemm", "rope"])
 
 
 def test_a_suite_that_crashed_outside_any_case_has_failed(read):
-    assert read('<testsuite name="kernels" errors="1"><error/></testsuite>') == JUnit(1, 0, ["kernels"])
+    assert read('<testsuite name="kernels" errors="1"><error/></testsuite>') == JUnit(1, 0, ["kernels"], [])
 
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
 def test_byte_order_marks_and_crlf(read, encoding):
     text = '<testsuite>\r\n<testcase name="größe"><failure/></testcase>\r\n</testsuite>'
-    assert read(text.encode(encoding)) == JUnit(1, 0, ["größe"])
+    assert read(text.encode(encoding)) == JUnit(1, 0, ["größe"], ["größe"])
 
 
 @pytest.mark.parametrize(
@@ -97,4 +98,5 @@ def test_every_case_is_counted_once(read, cases):
         ElementTree.SubElement(ElementTree.SubElement(suite, "testcase", name=name), outcome)
     failed = [name for name, outcome in cases if outcome in ("failure", "error")]
     skipped = sum(outcome == "skipped" for _, outcome in cases)
-    assert read(ElementTree.tostring(root)) == JUnit(len(cases), skipped, failed)
+    ran = [name for name, outcome in cases if outcome != "skipped"]
+    assert read(ElementTree.tostring(root)) == JUnit(len(cases), skipped, failed, ran)

@@ -6,10 +6,9 @@ from types import SimpleNamespace as Facts
 import pytest
 
 from orchestrator.errors import UsageError
-from orchestrator.forge import ForgeError
-from orchestrator.gating.deliver.posting import CommitStatus, Post, check_can_post, covering, posting, posts_for
-from orchestrator.gating.workspace import Workspace
+from orchestrator.gating.deliver.posting import check_can_post, covering, posts_for
 from orchestrator.schema.settings import Settings
+from tests.rigs.boxes import plain_targets
 from tests.rigs.github import StandInGitHub, forge_for
 from tests.rigs.lab import GOOD, git
 
@@ -51,30 +50,23 @@ def settings_for(github):
     return Settings.model_validate({"repo": "/origin", "forge": github.config, "targets": {"strix": target}})
 
 
-def saying(text, number=1):
-    return Post(number, HEAD, [CommitStatus("train/strix", "failure", text)], text, text)
+def test_an_older_gate_overwrites_a_newer_one_only_on_purpose(lab):
+    plain_targets(lab, box={})
+    github = forge_for(lab, 197, 204)
+    lab.gate("main+197", "--detach", "--post")
+    lab.gate(GOOD, "--post")
+    lab.train("resume", 1)
+    assert GOOD in github.comments(197)[0]
+    lab.train("report", 1, "--post")
+    assert GOOD not in github.comments(197)[0]
 
 
-def test_an_older_gate_overwrites_a_newer_one_only_on_purpose(github, tmp_path):
-    def send(text, asked_at, overrule=False):
-        with posting(Workspace(tmp_path, tmp_path), settings_for(github)) as poster:
-            poster.send([saying(text)], asked_at, overrule)
-        (comment,) = github.comments(1)
-        return comment.splitlines()[-1], github.statuses(HEAD)["train/strix"][1]
-
-    assert send("newer", 20) == ("newer", "newer")
-    assert send("older", 10) == ("newer", "newer")
-    assert send("older", 10, overrule=True) == ("older", "older")
-
-
-def test_a_locked_pr_does_not_silence_the_others(github, tmp_path):
-    github.fail(403, "Issue is locked", method="POST", path="issues/1/")
-    with (
-        posting(Workspace(tmp_path, tmp_path), settings_for(github)) as poster,
-        pytest.raises(ForgeError, match="locked"),
-    ):
-        poster.send([saying("text", 1), saying("text", 2)], 1)
-    assert len(github.comments(2)) == 1
+def test_a_locked_pr_does_not_silence_the_others(lab):
+    plain_targets(lab, box={})
+    github = forge_for(lab, 197, 204)
+    github.fail(403, "Issue is locked", method="POST", path="issues/197/")
+    assert "locked" in lab.gate(GOOD, "--post").err
+    assert len(github.comments(204)) == 1
 
 
 def test_a_missing_token_is_refused_and_a_wrong_one_warned_of(github, monkeypatch):
@@ -94,7 +86,13 @@ def statuses_of(verdict, results, narrowed=(), heads_hold=True, tree="tree"):
     ]
     stack = Facts(base_name="main", tree=tree, prs=[Facts(number=n, branch=None, head=HEAD) for n in (1, 2)])
     report = Facts(
-        verdict=verdict, reason="why", narrowed=narrowed, heads_hold=heads_hold, stack=stack, targets=targets
+        verdict=verdict,
+        withdrawn=None,
+        reason="why",
+        narrowed=narrowed,
+        heads_hold=heads_hold,
+        stack=stack,
+        targets=targets,
     )
     return posts_for(None, report, with_comment=False)[0].statuses
 

@@ -6,7 +6,7 @@ from orchestrator.plan.options import Options
 from tests.rigs.boxes import gated, plain_targets, stand_in_gpu
 from tests.rigs.lab import GOOD, squash, wait_for
 
-SCORE = 'echo "{\\"score\\": $(cat "$LAB/score"), \\"n\\": 5}" >"$TRAIN_OUT/metrics.json"'
+SCORE = 'echo "{\\"score\\": $(($(cat "$LAB/score") - $(cat loss || echo 0))), \\"n\\": 5}" >"$TRAIN_OUT/metrics.json"'
 LIMITS = {"score": {"min": 50, "max_drop": 1}}
 
 
@@ -16,18 +16,15 @@ def put(lab, **values):
 
 
 def test_a_result_does_not_become_its_own_reference(lab):
-    plain_targets(lab, box={"run": SCORE, "identify": 'cat "$LAB/cc"', "job": {"expect": LIMITS}})
-    put(lab, cc=1, score=85)
+    plain_targets(lab, box={"run": SCORE, "job": {"expect": LIMITS}})
+    put(lab, score=85)
     lab.gate("main")
-    put(lab, cc=2, score=70)
+    lab.pull_request(1, {"loss": "25"})
+    lab.gate("1", expect=1)
+    squash(lab.engine, 1)
+    assert lab.gate("211", "--rerun").json["blame"] is None
     for _ in range(2):
-        lab.gate("211", expect=1)
-
-    put(lab, score=60)
-    lab.gate("210", expect=1)
-    squash(lab.engine, 210)
-    lab.gate("211", "--rerun")
-    lab.gate("main", expect=1)
+        assert lab.gate("main", expect=1).json["blame"] == "base"
 
 
 def test_the_newest_attempt_decides_in_whatever_order_they_are_collected(lab):
@@ -44,25 +41,24 @@ def test_the_newest_attempt_decides_in_whatever_order_they_are_collected(lab):
 
 def test_throttling_does_not_excuse_a_wrong_answer(lab):
     expect = LIMITS | {"n": {"max_rise": "15%", "same_host": True}}
-    job = {"run": f'cp "$LAB/slow" "$LAB/gpu/slowdown"; {SCORE}', "job": {"expect": expect}}
+    job = {"run": f'if [ -e loss ]; then echo 9000000 >"$LAB/gpu/slowdown"; fi; {SCORE}', "job": {"expect": expect}}
     plain_targets(lab, box=stand_in_gpu(lab.folder / "gpu") | job)
-    put(lab, slow=0, score=85)
-    lab.gate(GOOD)
-    put(lab, slow=9_000_000, score=40)
-    lab.gate(GOOD, "--rerun", expect=1)
-    lab.gate(GOOD, expect=1)
+    put(lab, score=85)
+    lab.pull_request(1, {"loss": "45"})
+    for _ in range(2):
+        assert lab.gate("1", expect=1).json["blame"] == "stack"
 
 
 def test_corrected_settings_are_judged_afresh(lab):
     build = {"run": "echo 1 >k.co", "objects": ["*.oc"]}
     plain_targets(lab, box={"run": SCORE, "build": build, "job": {"expect": LIMITS | {"n": {"equals": 6}}}})
     put(lab, score=85)
-    assert lab.gate("main", expect=1).json["reason"] == "box does not build"
+    assert lab.gate("main", expect=1).json["reason"].startswith("box does not build")
     build["objects"] = ["*.co"]
     assert "n is 5, not 6" in lab.gate("main", expect=1).json["reason"]
     lab.config["targets"]["box"]["gates"][0]["expect"] = {"n": {"equals": 5}}
-    put(lab, score=60)
-    assert "fell from 85 to 60" in lab.gate("210", expect=1).json["reason"]
+    lab.pull_request(1, {"loss": "25"})
+    assert "fell from 85 to 60" in lab.gate("1", expect=1).json["reason"]
 
 
 def test_parity_is_not_passed_on_an_optional_peer_that_disagrees(lab):
@@ -92,4 +88,7 @@ def test_targets_that_share_a_box_all_build_before_any_workload(lab):
         lab, good=shared | good, broken=shared | {"run": "true", "python": str(slow), "build": {"run": "false"}}
     )
     ran = lab.gate(GOOD, expect=1)
-    assert (ran.json["reason"], ran.gate("good", "good")["status"]) == ("broken does not build", "skipped")
+    assert (ran.json["reason"].partition(";")[0], ran.gate("good", "good")["status"]) == (
+        "broken does not build",
+        "skipped",
+    )

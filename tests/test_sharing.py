@@ -2,10 +2,13 @@
 
 import fcntl
 import getpass
+import shlex
+import subprocess
 
 from orchestrator.runner.box import box_lock, log
 from tests.rigs.boxes import gated, plain_targets, starts
 from tests.rigs.lab import wait_for
+from tests.rigs.tiny import junit
 
 
 def journals(lab):
@@ -67,3 +70,27 @@ def test_a_long_log_keeps_its_two_ends(tmp_path):
     text = (tmp_path / "log").read_bytes()
     assert (text[:6], text[-5:], b"scanned but not kept" in text) == (b"first\n", b"last\n", True)
     assert len(text) < log.MAX_LOG_BYTES
+
+
+def test_a_secret_in_a_tests_name_is_stored_nowhere(lab):
+    secret = "hub-key-0123456789"
+    (lab.folder / "key").write_text(secret)
+    report = f'echo "{junit(failed=["$HUB_API_KEY"]).replace(chr(34), chr(39))}" >$TRAIN_OUT/junit.xml'
+    plain_targets(lab, box={"run": report, "setup": 'export HUB_API_KEY=$(cat "$LAB/key")'})
+    ran = lab.train("gate", "main", expect=1)
+    assert "1 of 1 tests failed" in ran.out
+    stored = [path.read_bytes() for path in (lab.folder / ".train").rglob("*") if path.is_file()]
+    assert not any(secret.encode() in content for content in [*stored, ran.out.encode(), ran.err.encode()])
+
+
+def test_a_colleagues_session_in_a_tmux_server_that_a_job_started_lives(lab, tmp_path_factory):
+    tmux = ["tmux", "-S", str(tmp_path_factory.mktemp("tmux") / "s")]
+    plain_targets(lab, box={"run": f"{shlex.join(tmux)} new-session -d -s job 'sleep 600'; {gated('job')}"})
+    running = lab.spawn("gate", "main")
+    wait_for(lambda: starts(lab, "job"))
+    lab.callback(subprocess.run, [*tmux, "kill-server"], check=False)
+    subprocess.run([*tmux, "new-session", "-d", "-s", "colleague", "sleep 600"], check=True)
+    (lab.folder / "job.go").touch()
+    lab.finish(running, 0)
+    sessions = subprocess.run([*tmux, "list-sessions", "-F", "#S"], capture_output=True, text=True)
+    assert "colleague" in sessions.stdout.split()

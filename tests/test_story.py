@@ -7,7 +7,7 @@ def test_two_fixes_work_only_together(lab):
     lab.over_ssh()
     for stack in ("main", "main+197", "main+204"):
         ran = lab.gate(stack, "--build-only", expect=1)
-        assert ran.json["reason"] == "strix does not build"
+        assert (ran.json["reason"].partition(";")[0], ran.json["blame"]) == ("strix does not build", "base")
         assert [target["build"]["status"] for target in ran.json["targets"]] == ["pass", "fail", "fail"]
     assert (
         ran.target()["build"]["diagnostics"][0].items()

@@ -37,6 +37,8 @@ def differences(old, new, place=""):
         return [found for key in old for found in differences(old[key], new.get(key, "absent"), f"{place}.{key}")]
     if isinstance(old, list) and isinstance(new, list) and len(old) == len(new):
         return [found for pair in zip(old, new, strict=True) for found in differences(*pair, f"{place}[]")]
+    if place == ".reason" and new.startswith(old):
+        return []
     return [] if (type(old), old) == (type(new), new) else [(place, old, new)]
 
 
@@ -54,7 +56,8 @@ def test_its_gates_report_the_same_and_their_workloads_are_reused(release, lab):
     for command, old in zip(commands, before, strict=True):
         assert differences(old.json, lab.train(*command, "--json", expect=old.code).json) == []
     workloads = len(lab.ledger("benchmark-start"))
-    assert lab.gate(f"{GOOD}+211").gate()["reused_from"]["gate"] == 2
+    docs_only = lab.gate(f"{GOOD}+211")
+    assert {gate["reused_from"]["gate"] for target in docs_only.json["targets"] for gate in target["gates"]} == {2}
     assert lab.gate(f"{GOOD}+215", "--against", GOOD).gate()["reference"]["score"] == "84.42 / 75.22"
     assert len(lab.ledger("benchmark-start")) == workloads
 

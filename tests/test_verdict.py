@@ -123,7 +123,7 @@ def test_against_is_measured_once_and_a_changed_limit_needs_no_rerun(lab):
 def test_relative_limits_alone_need_a_base_that_builds(lab):
     del lab.only("strix", jobs=["bfcl-st995"])["gates"][0]["expect"]
     reason = lab.gate(GOOD, expect=3).json["reason"]
-    assert "main does not build; settle it with `train gate main+197+204 --against STACK`" in reason
+    assert "main does not build; give it a `min`, or run `train gate main+197+204 --against STACK`" in reason
 
     squash(lab.engine, 197, 204)
     alone = lab.gate("main", expect=3)
@@ -144,7 +144,7 @@ def test_a_regression_that_lands_still_fails_and_drift_shows(lab):
     assert "**drifted** from its best: overall_accuracy is 82.01, and was 84.42" in lab.train("gate", "211").out
 
 
-def test_unlike_conditions_withhold_the_delta_and_a_new_compiler_flags_it(lab):
+def test_unlike_conditions_withhold_the_delta_and_a_new_compiler_is_named(lab):
     squash(lab.engine, 197, 204)
     version = lab.folder / "version"
     version.write_text("cc 1")
@@ -154,10 +154,10 @@ def test_unlike_conditions_withhold_the_delta_and_a_new_compiler_flags_it(lab):
     version.write_text("cc 2")
     gate = lab.gate("211").gate()
     assert (gate["reused"], gate["reference"]["delta"]["overall_accuracy"]) == (False, 0)
-    assert gate["notes"] == ["the toolchain differs from the reference's: it was cc 1 and is cc 2"]
+    assert gate["not_reused"] == "the toolchain was cc 1 and is cc 2"
 
     lab.config["profiles"]["s19"]["env"] = {"GAMMA": "8"}
-    gate = lab.gate("211").gate()
+    gate = lab.gate("212").gate()
     assert (gate["reused"], gate["reference"]) == (False, None)
     assert "profile.env.GAMMA was not set and is 8" in gate["withheld"]
 

@@ -41,7 +41,9 @@ Verbose = Annotated[
     bool, typer.Option("--verbose", callback=_show_debug_log, help="Print each call and transition on stderr.")
 ]
 Stack = Annotated[str, typer.Argument(metavar="STACK", help="A base and PRs or branches, such as main+197+204.")]
-GateId = Annotated[int | None, typer.Argument(metavar="[ID]", parser=_gate_number, help="Default: the latest gate.")]
+GateId = Annotated[
+    int | None, typer.Argument(metavar="[ID]", parser=_gate_number, help="Default: the latest that you started.")
+]
 Targets = Annotated[
     list[str] | None, typer.Option("-t", "--target", metavar="NAME", help="Only this target; repeatable.")
 ]

@@ -4,7 +4,7 @@ from functools import partial
 
 import typer
 
-from orchestrator.cli.arguments import AsJson, ConfigFile, Stack, Targets, Verbose, project_of
+from orchestrator.cli.arguments import AsJson, ConfigFile, Rerun, Stack, Targets, Verbose, project_of
 from orchestrator.cli.output import show
 
 
@@ -12,6 +12,7 @@ def pick(
     context: typer.Context,
     stack: Stack,
     targets: Targets = None,
+    rerun: Rerun = False,
     as_json: AsJson = False,
     _config: ConfigFile = None,
     _verbose: Verbose = False,
@@ -25,7 +26,7 @@ def pick(
 
     composed = project.compose(stack)
     try:
-        picked = Picker(project, composed, targets or [], partial(build_now, watcher=watcher())).pick()
+        picked = Picker(project, composed, targets or [], partial(build_now, watcher=watcher()), rerun).pick()
     except KeyboardInterrupt:
         raise TrainError("Interrupted. The boxes finish their build, and `train pick` will reuse it.") from None
     data = picked.document()

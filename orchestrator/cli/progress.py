@@ -19,7 +19,13 @@ from orchestrator.report import wording
 if TYPE_CHECKING:
     from rich.console import RenderableType
 
-_BRIEF_PHASES = ("connecting", "checking out", "sending a first request", "stopping the server")
+_BRIEF_PHASES = (
+    "connecting",
+    "waiting for the stack's own run",
+    "checking out",
+    "sending a first request",
+    "stopping the server",
+)
 _FIRST_COUNT_AFTER, _COUNT_AT_LEAST_EVERY = 60, 900
 _NARROW = 90
 _NOTHING = Progress(phase="")

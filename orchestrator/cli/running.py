@@ -1,4 +1,4 @@
-"""`status`, `logs`, `resume`, `cancel` and `report`: the commands about a gate that is already recorded."""
+"""`status`, `logs`, `resume`, `cancel`, `accept` and `report`: the commands about a gate that is already recorded."""
 
 import contextlib
 import os
@@ -98,12 +98,14 @@ def cancel(
 ) -> None:
     """Stop a gate on every box. Finished results are kept."""
     from orchestrator.cli.following import show_status
-    from orchestrator.evidence.queries import gate_by_id
+    from orchestrator.evidence.queries import gate_by_id, own_latest_gate
     from orchestrator.gating import lifecycle
 
     workspace = workspace_of(context)
     with workspace.db.write() as session:
         gate = gate_by_id(session, gate_id)
+        if gate_id is None and gate is not own_latest_gate(session):
+            raise UsageError(f"You have started no gate. To stop gate {gate.id}, {gate.spec}, name its number.")
         gate_id, running = gate.id, lifecycle.cancel(gate)
     if running:
         _attend(workspace, gate_id, Mode.FOLLOW)
@@ -115,6 +117,25 @@ def cancel(
             raise TrainError(
                 f"{', '.join(unreached)} may still be running. Repeat `train cancel {gate_id}` when it answers."
             )
+
+
+def accept(
+    context: typer.Context,
+    why: Annotated[str, typer.Option(metavar="TEXT", help="Why the change is intended. It stays on record.")],
+    gate_id: GateId = None,
+    as_json: AsJson = False,
+    _config: ConfigFile = None,
+    _verbose: Verbose = False,
+) -> None:
+    """Take a bare base's failed or changed results as its new reference."""
+    from orchestrator.cli.following import exit_with_report
+    from orchestrator.commands.accept import accept
+
+    workspace = workspace_of(context)
+    accepted = accept(workspace, gate_id, why)
+    notice(f"The results of gate {accepted} are now the reference of its base.")
+    _attend(workspace, accepted, Mode.FOLLOW)
+    exit_with_report(workspace, accepted, as_json)
 
 
 def report(
@@ -130,12 +151,13 @@ def report(
 
     workspace = workspace_of(context)
     if post:
+        from orchestrator.cli.progress import watcher
         from orchestrator.config.load import load
         from orchestrator.gating.deliver.delivery import post_again
 
         current = None
         with contextlib.suppress(UsageError):
             current = load(config_path(context)).settings
-        if problems := post_again(workspace, gate_id, current):
+        if problems := post_again(workspace, gate_id, watcher(), current):
             raise TrainError(" ".join(problems))
     exit_with_report(workspace, gate_id, as_json)

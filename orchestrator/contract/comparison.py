@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from orchestrator.contract import limits, paired
@@ -15,6 +16,8 @@ class Scores:
     metrics: Metrics
     samples: paired.Samples | None = None
     throttled: bool = False
+    tests: Sequence[str] | None = None
+    """The names of the tests that ran."""
 
 
 @dataclass(frozen=True)
@@ -26,6 +29,8 @@ class Comparison:
     """Every limit that is broken, metric by metric."""
     regressions: dict[str, str]
     """The relative limits that are broken, by metric."""
+    dropped_tests: list[str]
+    """Those that the reference ran and this did not."""
     flips: paired.Flips | None
     excused: bool
     """Only speeds fell, and the GPU was throttled."""
@@ -46,17 +51,28 @@ class Comparison:
         return self.lopsided or (bool(self.problems) and not self.excused)
 
 
-def compare(ours: Scores, reference: Scores | None, expect: Expect, same_host: bool) -> Comparison:
+def compare(
+    ours: Scores, reference: Scores | None, expect: Expect, same_host: bool, keep_tests: bool = False
+) -> Comparison:
     before = comparable(reference.metrics, expect, same_host) if reference else {}
-    broken, regressions = [], {}
+    broken, regressions, failing = [], {}, set()
     for name, own_limits in expect.items():
-        broken += limits.breaches(ours.metrics, {name: own_limits})
+        problems = limits.breaches(ours.metrics, {name: own_limits})
         comparable_now = name in before and name in ours.metrics
         if comparable_now and (problem := limits.regression(name, ours.metrics[name], before[name], own_limits)):
-            broken.append(problem)
+            problems.append(problem)
             regressions[name] = problem
-    fallen_speeds = regressions.keys() & limits.speed_metrics(expect)
-    only_speeds_fell = 0 < len(fallen_speeds) == len(broken)
+        if problems:
+            broken += problems
+            failing.add(name)
+    dropped_tests: list[str] = []
+    if reference and keep_tests:
+        dropped_tests = sorted(set(reference.tests or ()) - set(ours.tests or ())) if _names_known(ours) else []
+        if problem := _too_many_dropped(ours, reference, dropped_tests, expect):
+            broken.append(problem)
+            regressions[limits.TESTS] = problem
+            failing.add(limits.TESTS)
+    only_speeds_fell = bool(failing) and all(expect.get(name, {}).get("same_host") for name in failing)
     flips = None
     if reference and reference.samples and ours.samples:
         flips = paired.flips(reference.samples, ours.samples)
@@ -65,9 +81,25 @@ def compare(ours: Scores, reference: Scores | None, expect: Expect, same_host: b
         deltas=deltas(before, ours.metrics),
         broken=broken,
         regressions=regressions,
+        dropped_tests=dropped_tests,
         flips=flips,
         excused=ours.throttled and only_speeds_fell,
     )
+
+
+def _names_known(scores: Scores) -> bool:
+    """Release 0.1.0 stored only how many tests ran."""
+    return scores.tests is not None or limits.TESTS not in scores.metrics
+
+
+def _too_many_dropped(ours: Scores, reference: Scores, dropped: list[str], expect: Expect) -> str | None:
+    """No test may go missing, unless `tests` has a `max_drop`."""
+    ran_before = len(reference.tests) if reference.tests is not None else reference.metrics.get(limits.TESTS, 0)
+    missing = len(dropped) or ran_before - ours.metrics.get(limits.TESTS, 0)
+    if missing <= limits.allowance(expect.get(limits.TESTS, {}).get("max_drop", 0), ran_before):
+        return None
+    names = f": {', '.join(dropped[:3])}{' and more' if dropped[3:] else ''}" if dropped else ""
+    return f"{missing:g} of the {ran_before:g} tests that the reference ran did not run{names}"
 
 
 def comparable(reference: Metrics, expect: Expect, same_host: bool) -> dict[str, float]:

@@ -20,12 +20,22 @@ class MetricLimits(TypedDict, total=False):
 Metrics = Mapping[str, float]
 Expect = Mapping[str, MetricLimits]
 
+TESTS = "tests"
+"""The metric that counts the tests that ran."""
+
 # Scores are rounded to 2 decimals; a drop of exactly the limit must not fail on binary floating point.
 _SLACK = 1e-9
 
 
 def has_floor(expect: Expect) -> bool:
     return any("min" in limits or "max" in limits for limits in expect.values())
+
+
+def is_bounded(limits: MetricLimits) -> bool:
+    """Whether an absolute limit stands behind each of this metric's relative ones."""
+    guards_drop = "max_drop" not in limits or "min" in limits
+    guards_rise = "max_rise" not in limits or "max" in limits
+    return "equals" in limits or (guards_drop and guards_rise)
 
 
 def relative_metrics(expect: Expect) -> list[str]:

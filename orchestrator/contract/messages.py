@@ -64,6 +64,8 @@ class RunEnd(TypedDict):
     trouble: str | None
     runner_died: bool
     failed: bool
+    doubtful: dict[str, float | None]
+    """The steps that need a control: each with the seconds after which it failed, or None if it has scores."""
 
 
 class Beat(TypedDict):

@@ -8,6 +8,7 @@ from typing import Any, Literal, TypedDict
 
 from orchestrator.contract.limits import Expect
 from orchestrator.contract.paired import Samples
+from orchestrator.contract.reads import Changes
 from orchestrator.contract.settings import JobSettings, ProfileSettings, TargetSettings
 
 BUILD = "build"
@@ -20,12 +21,33 @@ EXAMINING = "examining"
 _RENAMED = {"gates": "checks", "sbatch_script": "launch_script"}
 
 
+def long_enough(failed_after: float) -> float:
+    """How long a control must run to show that it does not fail as the stack did."""
+    return 2 * failed_after + 300
+
+
 def doctor_run_name(examiner: str) -> str:
     """Not named like a gate's run, so that it displaces none. An examiner has one run at a time."""
     return f"doctor-{examiner}-{time.time_ns()}"
 
 
-class KnownResult(TypedDict):
+class Doubt(TypedDict):
+    """The stored result's tree differs in ways that may or may not matter. A new build settles it."""
+
+    changes: Changes
+    """The new build must open none of these."""
+    outputs: dict[str, str]
+    """What the build gave the stored check."""
+    same_outputs: bool
+    """Whether it must give the same again, even if it is not seen to touch the changes."""
+
+
+class _Proof(TypedDict, total=False):
+    doubt: Doubt | None
+    outside: dict[str, str]
+
+
+class KnownResult(_Proof):
     """A stored result that the box may reuse."""
 
     attempt: int
@@ -50,7 +72,15 @@ class Step:
     expect: Expect = field(default_factory=dict)
     reference_metrics: dict[str, float] = field(default_factory=dict)
     reference_samples: Samples | None = None
+    reference_identity: dict[str, str] | None = None
+    """The reference holds only on a box that still has this identity. None for an import."""
+    reference_decides: bool = True
+    """False for one that can support a pass, but is no control."""
     may_pass_early: bool = False
+    standby: bool = False
+    """In a control's run: do this step only if the stack's own run leaves it in doubt."""
+    outlast: float | None = None
+    """In a control's run: it is enough to get this many seconds without a failure."""
 
     @property
     def label(self) -> str:
@@ -85,8 +115,11 @@ class Plan:
     controller: str = ""
     """Names the database. Runs that share one may share their results on the box."""
     rerun: bool = False
+    """Build clean, and take over no other run's result."""
+    share_results: bool = True
+    """False when the point is to see how the box does now."""
     after: str | None = None
-    """Set on a run that measures a reference: the run that it serves, which goes first."""
+    """Set on a run that measures a control: the run that it serves, which goes first."""
     neighbours: list[str] = field(default_factory=list)
     """The folders of this gate's other runs under the same lock."""
     collected: list[str] = field(default_factory=list)
@@ -98,6 +131,7 @@ class Plan:
     @classmethod
     def from_json(cls, data: Any) -> Plan:
         fields = {_RENAMED.get(key, key): value for key, value in data.items()}
+        fields["target"]["build"].setdefault("gpu_code", False)
         fields["sources"] = [Source(**source) for source in fields["sources"]]
         fields["build"] = Step(**fields["build"])
         fields["checks"] = [Step(**check) for check in fields["checks"]]

@@ -6,13 +6,15 @@ from dataclasses import asdict, dataclass, field
 from typing import Any, Literal, TypedDict
 
 from orchestrator.contract.paired import Samples
+from orchestrator.contract.reads import Reads
 
 RESULT_FORMAT = 2
 """Raise this with any new field of `Result`, so that an older runner on a box leaves newer runs' results unread."""
 
 Outcome = Literal["measured", "failed", "trouble", "skipped", "reused"]
 ReusedBy = Literal["sources", "objects"]
-EarlyStop = Literal["regression", "identical"]
+EarlyStop = Literal["regression", "identical", "outlasted"]
+"""Certainly worse; enough answers equal the reference's; a control that got well past where the stack failed."""
 Grade = Literal["pass", "warn", "fail"]
 
 
@@ -54,6 +56,12 @@ class Result:
     excerpt: str = ""
     notes: list[str] = field(default_factory=list)
     retry: bool = False
+    sign: str | None = None
+    """What in a failure's output points at the box. It explains; the control decides."""
+    lasting: bool | None = None
+    """Whether nothing that is installed or repaired on the box could mend a failure."""
+    transient: bool = False
+    """Whether a failure's sign is of a kind that passes by itself."""
     started: float = 0
     seconds: float = 0
     uptime: float | None = None
@@ -69,6 +77,12 @@ class Result:
     hardware: Hardware = field(default_factory=Hardware)
     throttled: bool = False
     artifacts: dict[str, str] = field(default_factory=dict)
+    reads: Reads | None = None
+    """None where nothing could be observed."""
+    outputs: dict[str, str] | None = None
+    """For a check: the artifacts, and each other file of the build that it opened, hashed without their stamps."""
+    outside: dict[str, str] = field(default_factory=dict)
+    """The size and time of the model's files and of the server's libraries, by path."""
     diagnostics: list[BuildError] = field(default_factory=list)
 
     metrics: dict[str, float] = field(default_factory=dict)
@@ -78,6 +92,10 @@ class Result:
     stopped: EarlyStop | None = None
     faults: dict[str, int] = field(default_factory=dict)
     cases: dict[str, str] = field(default_factory=dict)
+    tests: list[str] | None = None
+    """The names of those that ran."""
+    unusable_metrics: list[str] = field(default_factory=list)
+    """Those that the job gave, but not as finite numbers."""
     failed_tests: list[str] = field(default_factory=list)
     run_id: str | None = None
     record: str | None = None

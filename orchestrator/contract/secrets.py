@@ -1,9 +1,10 @@
 """Recognise credentials, so that none is configured for a box or kept in a log."""
 
+import json
 import re
 from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
 
 _PREFIXES = (b"ghp_", b"gho_", b"ghu_", b"ghs_", b"ghr_", b"github_pat_", b"hf_", b"glpat-")
 _TOKEN = re.compile(rb"gh[pousr]_[A-Za-z0-9]{30,}|github_pat_\w{30,}|hf_[A-Za-z0-9]{30,}|glpat-[\w-]{20,}")
@@ -19,12 +20,34 @@ def secrets_in(env: Mapping[str, str]) -> dict[str, str]:
 
 def redact(data: bytes, env: Mapping[str, str]) -> bytes:
     """Hide what looks like a token, and the values of `env`'s secret variables."""
-    for value in secrets_in(env).values():
-        data = data.replace(value.encode(errors="replace"), b"[redacted]")
+    for spelling in _spellings(secrets_in(env)):
+        data = data.replace(spelling, b"[redacted]")
     # Substring tests first: they are many times faster than the patterns, and logs run to gigabytes.
     if any(prefix in data for prefix in _PREFIXES):
         data = _TOKEN.sub(b"[redacted]", data)
     return _URL_PASSWORD.sub(b"://[redacted]@", data) if b"@" in data else data
+
+
+def redact_all(value: Any, env: Mapping[str, str]) -> Any:
+    """Redact every text in some JSON, keys included."""
+    if isinstance(value, str):
+        return redact(value.encode(errors="replace"), env).decode(errors="replace")
+    if isinstance(value, dict):
+        return {redact_all(key, env): redact_all(inner, env) for key, inner in value.items()}
+    if isinstance(value, list):
+        return [redact_all(inner, env) for inner in value]
+    return value
+
+
+def _spellings(secrets: Mapping[str, str]) -> list[bytes]:
+    """Each value as it is, and as it stands in XML and in JSON. The longest come first, since one may hold another."""
+    texts = {text for value in secrets.values() for text in (value, *_in_xml(value), json.dumps(value)[1:-1])}
+    return sorted((text.encode(errors="replace") for text in texts), key=len, reverse=True)
+
+
+def _in_xml(value: str) -> tuple[str, str]:
+    text = value.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
+    return text, text.replace('"', "&quot;")
 
 
 def pieces(file: IO[bytes]) -> Iterator[bytes]:
@@ -35,7 +58,7 @@ def pieces(file: IO[bytes]) -> Iterator[bytes]:
 
 def redact_file(path: Path, secrets: Mapping[str, str]) -> None:
     with path.open("rb") as file:
-        if not any(value.encode(errors="replace") in piece for piece in pieces(file) for value in secrets.values()):
+        if not any(spelling in piece for piece in pieces(file) for spelling in _spellings(secrets)):
             return
         path.unlink()
         file.seek(0)

@@ -18,6 +18,7 @@ class BuildSettings(TypedDict):
     artifacts: list[ArtifactSettings]
     objects: list[str]
     keep: list[str]
+    gpu_code: bool
     timeout: float
 
 

@@ -13,6 +13,8 @@ class Vendor:
     """The programs that read its GPUs, best first. Each has a reader in `runner/box/gpu`."""
     brands: tuple[str, ...]
     """Words in its GPUs' names, in lower case."""
+    code_signs: tuple[bytes, ...]
+    """Bytes that only a file with compiled code for its GPUs holds."""
 
     # What `train init` writes.
     usual_arch: str
@@ -27,6 +29,7 @@ _NVIDIA = Vendor(
     compiler="nvcc",
     gpu_tools=("nvidia-smi",),
     brands=("nvidia",),
+    code_signs=(b"\x50\xed\x55\xba\x01\x00\x10\x00", b"\n.target sm_", b"\x00.nv.info"),
     usual_arch="sm_90",
     toolkit="/usr/local/cuda",
     source_folder="src/cuda",
@@ -38,6 +41,7 @@ _AMD = Vendor(
     compiler="hipcc",
     gpu_tools=("amd-smi", "rocm-smi"),
     brands=("amd", "radeon"),
+    code_signs=(b"amdgcn-amd-amdhsa-", b"\x00.hip_fatbin\x00"),
     usual_arch="gfx942",
     toolkit="/opt/rocm",
     source_folder="src/hip",

@@ -8,7 +8,7 @@ from sqlalchemy import delete
 from orchestrator.evidence.database import Database
 from orchestrator.evidence.models import Note
 
-Topic = Literal["posted", "waiting", "dropped"]
+Topic = Literal["waiting", "dropped"]
 Value = str | float | None
 
 _FORGET_AFTER = 90 * 86400

@@ -10,7 +10,11 @@ from typing_extensions import TypedDict
 
 from orchestrator.contract.result import BuildError
 
-Role = Literal["candidate", "reference", "imported"]
+Role = Literal["candidate", "reference", "superseded", "imported"]
+"""The stack's own step; a control; one of the stack's that the same gate has asked again; an import."""
+Told = Literal["pass", "other", "left out"]
+"""A pass, which may stop being true; any other verdict; that cron, after this gate, left the PR out."""
+Blame = Literal["stack", "base", "box"]
 Status = Literal["pass", "fail", "incomplete", "skipped"]
 Word = Literal["pass", "fail", "incomplete", "stale"]
 
@@ -23,15 +27,17 @@ class Origin(StrEnum):
     CRON_STACK = "cron"
     CRON_CANDIDATE = "candidate"
     CRON_PR_BUILD = "check"
+    LANDING = "landing"
+    """A build of a passed stack on its base's new tip."""
 
     @property
     def is_announced(self) -> bool:
         """Whether its verdict gets a comment and runs `on_verdict`."""
-        return self not in (Origin.PICK, Origin.CRON_PR_BUILD)
+        return self not in (Origin.PICK, Origin.CRON_PR_BUILD, Origin.LANDING)
 
     @property
     def is_cron(self) -> bool:
-        return self not in (Origin.BY_HAND, Origin.PICK)
+        return self not in (Origin.BY_HAND, Origin.PICK, Origin.LANDING)
 
 
 class RunState(StrEnum):
@@ -77,6 +83,10 @@ class Heads(TypedDict, total=False):
     notes: list[str]
     stale: str
     unknown: str
+    base: str
+    """The base's new tip, if it has moved."""
+    building: bool
+    """The stack is still being built on that tip."""
 
 
 class TracedError(TypedDict):
@@ -106,6 +116,22 @@ class ReferenceFacts(TypedDict, total=False):
     spec: str
     how: str
     withheld: str
+    only_supports: bool
+    """It is no control: it can support a pass, and never blame."""
+
+
+class Ruling(TypedDict, total=False):
+    """What a step's control has shown. With neither `waiting` nor `unanswered`, the step is settled."""
+
+    waiting: str
+    suspect: bool
+    """While waiting: the step fails, unless its control excuses it."""
+    unanswered: str
+    blame: Blame
+    because: str
+    """Why that one is to blame, or why a limit has no control."""
+    void: bool
+    """The box spoiled this result in a way that no key shows, so it is never reused."""
 
 
 def untraced(error: BuildError) -> TracedError:

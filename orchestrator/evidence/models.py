@@ -1,6 +1,9 @@
 """The tables. A change here needs a migration in db/versions."""
 
-from typing import Literal
+import json
+import zlib
+from functools import cached_property
+from typing import Any, Literal
 
 from sqlalchemy import JSON, ForeignKey, Index, String, UniqueConstraint, text
 from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column, relationship
@@ -19,9 +22,11 @@ from orchestrator.evidence.columns import (
     Origin,
     ReferenceFacts,
     Role,
+    Ruling,
     RunState,
     Status,
     TargetFacts,
+    Told,
     TracedError,
     Word,
     WordOf,
@@ -41,6 +46,20 @@ class Base(DeclarativeBase):
     pass
 
 
+class Blob(Base):
+    """A large value that many rows share."""
+
+    __tablename__ = "blobs"
+
+    digest: Mapped[str] = mapped_column(primary_key=True)
+    content: Mapped[bytes]
+    """JSON, compressed with zlib."""
+
+    @cached_property
+    def value(self) -> Any:
+        return json.loads(zlib.decompress(self.content))
+
+
 class Gate(Base):
     """One question about one stack, with the configuration that it was asked under."""
 
@@ -57,6 +76,10 @@ class Gate(Base):
     stack: Mapped[Stack] = mapped_column("stack_json", JsonOf(Stack))
     options: Mapped[Options] = mapped_column(JsonOf(Options))
     settings: Mapped[Settings] = mapped_column(JsonOf(Settings), deferred=True)
+    jobs_digest: Mapped[str | None]
+    """The blob that holds its jobs and their files, for the controls that it may come to need."""
+    against: Mapped[Stack | None] = mapped_column(JsonOf(Stack))
+    user: Mapped[str | None]
     targets: Mapped[list[TargetFacts]] = mapped_column(_JSON)
     narrowed: Mapped[list[str]] = mapped_column(_JSON, default=list)
     cancelled: Mapped[bool] = mapped_column(default=False)
@@ -66,9 +89,12 @@ class Gate(Base):
     wants_post: Mapped[bool] = mapped_column(default=False, index=True)
     announced: Mapped[str | None]
     """The verdict that `on_verdict` was last given."""
+    withdrawn: Mapped[str | None]
+    """Why its green statuses have been taken back."""
 
     runs: Mapped[list["Run"]] = relationship(back_populates="gate", order_by="Run.id")
     cells: Mapped[list["Cell"]] = relationship(back_populates="gate", order_by="Cell.id")
+    acceptance: Mapped["Acceptance | None"] = relationship()
 
     @property
     def state(self) -> GateState:
@@ -85,6 +111,15 @@ class Gate(Base):
     @property
     def required_targets(self) -> list[str]:
         return [target["name"] for target in self.targets if target["required"]]
+
+    @property
+    def own_cells(self) -> list["Cell"]:
+        """The steps of the stack itself."""
+        return [cell for cell in self.cells if cell.role == "candidate"]
+
+    @property
+    def required_cells(self) -> list["Cell"]:
+        return [cell for cell in self.own_cells if cell.target in self.required_targets]
 
 
 class Run(Base):
@@ -155,7 +190,9 @@ class Attempt(Base):
     stopped_against: Mapped[int | None] = mapped_column(ForeignKey("attempts.id"))
     """For a workload that stopped early: the reference that made that sound."""
     result: Mapped[Result] = mapped_column("result_json", JsonOf(Result))
-    """Without its samples and record, which are large."""
+    """Without its samples, tests, reads and record, which are large."""
+    tests: Mapped[list[str] | None] = mapped_column(_JSON, deferred=True)
+    reads_digest: Mapped[str | None]
     samples: Mapped[Samples | None] = mapped_column(_JSON, deferred=True)
     record: Mapped[str | None] = mapped_column(deferred=True)
 
@@ -170,15 +207,34 @@ class Attempt(Base):
     def shares_host_with(self, other: "Attempt") -> bool:
         return self.host == other.host != UNKNOWN_HOST
 
-    def compared_with(self, reference: "Attempt | None", expect: limits.Expect) -> Comparison:
+    def compared_with(self, reference: "Attempt | None", expect: limits.Expect, keep_tests: bool = False) -> Comparison:
         if reference is None:
             return compare(Scores(self.result.metrics), None, expect, same_host=False)
-        theirs = Scores(reference.result.metrics, reference.samples)
-        ours = Scores(self.result.metrics, self.samples if theirs.samples else None, self.result.throttled)
-        return compare(ours, theirs, expect, self.shares_host_with(reference))
+        theirs = Scores(reference.result.metrics, reference.samples, tests=reference.tests if keep_tests else None)
+        samples, tests = self.samples if theirs.samples else None, self.tests if keep_tests else None
+        ours = Scores(self.result.metrics, samples, self.result.throttled, tests)
+        return compare(ours, theirs, expect, self.shares_host_with(reference), keep_tests)
+
+    def box_changes_since(self, earlier: "Attempt") -> list[str]:
+        """In words: the tools, driver, checkpoint and libraries that were others then."""
+        now, then = self.result, earlier.result
+        changes = [
+            f"the {name} was {changed_line(before, after)} and is {changed_line(after, before)}"
+            for name in sorted(now.identity.keys() | then.identity.keys())
+            if (before := then.identity.get(name, "")) != (after := now.identity.get(name, ""))
+        ]
+        if self.shares_host_with(earlier):
+            replaced = [path for path, facts in then.outside.items() if now.outside.get(path, facts) != facts]
+            changes += [f"{path} has changed" for path in replaced]
+        return changes
 
     def is_reference_for(self, expect: limits.Expect) -> bool:
         return self.whole and limits.counts_are_exact(self.result.metrics, expect)
+
+
+def changed_line(text: str, other: str) -> str:
+    lines = (line for line in text.splitlines() if line not in other.splitlines())
+    return next(lines, "shorter" if text else "unknown")[:120]
 
 
 class Score(Base):
@@ -197,7 +253,7 @@ class Cell(Base):
     """One step of a gate, with the attempt that answers it: its own, or a reused one."""
 
     __tablename__ = "cells"
-    __table_args__ = (Index("cells_by_status", "series", "status"),)
+    __table_args__ = (Index("cells_by_status", "series", "status"), Index("cells_by_step", "target", "job"))
 
     id: Mapped[int] = mapped_column(primary_key=True)
     gate_id: Mapped[int | None] = mapped_column(ForeignKey("gates.id"), index=True)
@@ -218,6 +274,10 @@ class Cell(Base):
     rules: Mapped[Rules] = mapped_column(_JSON)
     source_key: Mapped[str] = mapped_column(index=True)
     kernel_free_key: Mapped[str] = mapped_column(default="")
+    base_key: Mapped[str | None]
+    """The source key of this step on the stack's base."""
+    not_reused: Mapped[str | None]
+    """The files or settings that ruled out an earlier result."""
 
     key: Mapped[str | None]
     """`source_key` with the box's identity."""
@@ -229,8 +289,10 @@ class Cell(Base):
 
     reference_id: Mapped[int | None] = mapped_column(ForeignKey("attempts.id"))
     reference_cell_id: Mapped[int | None] = mapped_column(ForeignKey("cells.id"))
-    """Set when the reference is measured by this same gate."""
+    """In the gates of release 0.1.0: the reference, when the same gate measured it."""
     reference_facts: Mapped[ReferenceFacts] = mapped_column(_JSON, default=dict)
+    ruling: Mapped[Ruling | None] = mapped_column(_JSON)
+    """None for a control, and for the steps of release 0.1.0."""
     drift: Mapped[list[Drift]] = mapped_column(_JSON, default=list)
     status: Mapped[Status | Literal["imported"] | None] = mapped_column(String)
 
@@ -249,6 +311,16 @@ class Cell(Base):
         return self.rules.get("expect", {})
 
     @property
+    def keeps_tests(self) -> bool:
+        return self.rules.get("keeps_tests", False)
+
+    @property
+    def build(self) -> "Cell | None":
+        """The build of its run."""
+        cells = self.gate.cells if self.gate and self.run else []
+        return next((cell for cell in cells if cell.run is self.run and cell.is_build), None)
+
+    @property
     def label(self) -> str:
         """Its job, with its profile where the target runs that job on several."""
         cells = self.gate.cells if self.gate else []
@@ -259,6 +331,29 @@ class Cell(Base):
     def reference(self) -> Attempt | None:
         attempt = self.reference_cell.attempt if self.reference_cell else self.stored_reference
         return attempt if attempt and attempt.is_reference_for(self.expect) else None
+
+
+class Acceptance(Base):
+    """Someone has taken a bare base's results as its new reference."""
+
+    __tablename__ = "acceptances"
+
+    gate_id: Mapped[int] = mapped_column(ForeignKey("gates.id"), primary_key=True)
+    who: Mapped[str]
+    why: Mapped[str]
+    created: Mapped[float]
+
+
+class Posted(Base):
+    """The gate whose word stands in one place on the forge: a commit's status, or a PR's comment."""
+
+    __tablename__ = "posted"
+
+    place: Mapped[str] = mapped_column(primary_key=True)
+    gate_id: Mapped[int] = mapped_column(ForeignKey("gates.id"))
+    told: Mapped[Told] = mapped_column(String, index=True)
+
+    gate: Mapped[Gate] = relationship()
 
 
 class Approval(Base):

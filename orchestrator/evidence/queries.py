@@ -1,22 +1,29 @@
 """The questions that train asks of its evidence. Each is answered from an index."""
 
+import getpass
+import json
 import statistics
+import zlib
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from sqlalchemy import func, select
-from sqlalchemy.orm import Session, joinedload
+from sqlalchemy import ColumnElement, func, or_, select
+from sqlalchemy.dialects.sqlite import insert
+from sqlalchemy.orm import Session, contains_eager, joinedload
 
 from orchestrator.contract import limits
+from orchestrator.contract.files import digest
+from orchestrator.contract.reads import Reads
 from orchestrator.contract.result import Result
 from orchestrator.errors import UsageError
-from orchestrator.evidence.columns import RunState
-from orchestrator.evidence.models import Attempt, Cell, Gate, Run, Score
+from orchestrator.evidence.columns import Origin, RunState
+from orchestrator.evidence.models import Acceptance, Attempt, Blob, Cell, Gate, Posted, Run, Score
 from orchestrator.source.git import CommitId
 
 _CONCLUSIVE = ("measured", "failed")
 _RECENT = 200
+_STATES = 500
 
 
 def new_attempt(cell: Cell, result: Result, name: str, host: str, imported: str | None = None) -> Attempt:
@@ -42,15 +49,39 @@ def new_attempt(cell: Cell, result: Result, name: str, host: str, imported: str 
         outcome=result.outcome,
         whole=whole,
         stopped_against=cell.reference_id if result.stopped else None,
-        result=replace(result, samples=None, record=None),
+        result=replace(result, samples=None, record=None, tests=None, reads=None),
+        tests=result.tests,
         samples=result.samples,
         record=result.record,
         scores=scores,
     )
 
 
+def store_blob(session: Session, value: object) -> str:
+    """Returns its digest."""
+    row = {"digest": digest(value), "content": zlib.compress(json.dumps(value).encode())}
+    session.execute(insert(Blob).values(row).on_conflict_do_nothing())
+    return str(row["digest"])
+
+
+def reads_of(session: Session, attempt: Attempt | None) -> Reads | None:
+    """None where nothing was observed."""
+    if not attempt or not attempt.reads_digest:
+        return None
+    reads: Reads = session.get_one(Blob, attempt.reads_digest).value
+    return reads
+
+
+def own_latest_gate(session: Session) -> Gate | None:
+    """The latest that this user started by hand."""
+    own = or_(Gate.user == getpass.getuser(), Gate.user.is_(None))
+    return session.scalar(select(Gate).where(own, Gate.origin == Origin.BY_HAND).order_by(Gate.id.desc()).limit(1))
+
+
 def gate_by_id(session: Session, gate_id: int | None) -> Gate:
-    """The latest when no id is given."""
+    """With no id: this user's latest, else anyone's."""
+    if gate_id is None and (own := own_latest_gate(session)):
+        return own
     query = select(Gate).order_by(Gate.id.desc()).limit(1)
     gate = session.scalar(query.where(Gate.id == gate_id) if gate_id is not None else query)
     if gate is None:
@@ -71,58 +102,91 @@ def latest_gate(session: Session, identity: str) -> Gate | None:
     return session.scalar(select(Gate).where(Gate.identity == identity).order_by(Gate.id.desc()).limit(1))
 
 
+def latest_gates(session: Session, count: int, *conditions: ColumnElement[bool]) -> Sequence[Gate]:
+    """Newest first."""
+    return session.scalars(select(Gate).where(*conditions).order_by(Gate.id.desc()).limit(count)).all()
+
+
+def has_posted(session: Session, gate_id: int) -> bool:
+    return bool(
+        session.scalar(select(Posted.gate_id).where(Posted.gate_id == gate_id, Posted.told != "left out").limit(1))
+    )
+
+
+def watched_gates(session: Session) -> Sequence[int]:
+    """Those whose pass still stands somewhere on the forge."""
+    return session.scalars(
+        select(Posted.gate_id).where(Posted.told == "pass").distinct().order_by(Posted.gate_id)
+    ).all()
+
+
 def recent_runs(session: Session, host: str, workdir: str, state: RunState) -> Sequence[Run]:
     on_box = select(Run).where(Run.host == host, Run.workdir == workdir, Run.state == state)
     return session.scalars(on_box.order_by(Run.id.desc()).limit(30)).all()
 
 
-def reusable(session: Session, source_key: str, kernel_free_key: str) -> list[tuple[str, Attempt]]:
-    """Full keys that have a verdict, oldest attempt first."""
-    usable = (Attempt.outcome.in_(_CONCLUSIVE), Attempt.imported.is_(None))
-    by_sources = select(Cell.key, Attempt).join(Cell.attempt).where(Cell.source_key == source_key, *usable)
-    rows = session.execute(by_sources.order_by(Cell.id.desc()).limit(_RECENT))
-    found = [(key, attempt) for key, attempt in rows if key]
-    by_objects = select(Attempt).where(Attempt.kernel_free_key == kernel_free_key, *usable)
-    same_but_for_kernels = (
-        session.scalars(by_objects.order_by(Attempt.id.desc()).limit(_RECENT)).all() if kernel_free_key else []
-    )
-    for attempt in same_but_for_kernels:
-        if objects_key := attempt.result.objects_key:
-            # A later attempt at the same objects also answers the sources that were linked to an earlier one.
-            linked = {key for key, earlier in found if earlier.result.objects_key == objects_key}
-            found += [(key, attempt) for key in linked | {objects_key}]
-    return sorted(found, key=lambda pair: pair[1].order)
+def answered_cells(session: Session, source_key: str) -> Sequence[Cell]:
+    """The cells at this key whose attempt gave a result or a failure, newest first."""
+    return _answered(session, Cell.source_key == source_key)
 
 
-def whole_result(session: Session, source_key: str) -> Attempt | None:
-    query = (
-        select(Attempt).join(Cell, Cell.attempt_id == Attempt.id).where(Cell.source_key == source_key, Attempt.whole)
-    )
-    return session.scalar(
-        query.order_by(Attempt.imported.is_not(None), Attempt.run_id.desc(), Attempt.id.desc()).limit(1)
-    )
+def cells_but_for_kernels(session: Session, kernel_free_key: str) -> Sequence[Cell]:
+    return _answered(session, Attempt.kernel_free_key == kernel_free_key, Cell.run_id == Attempt.run_id)
 
 
-def judged_cells(session: Session, source_key: str) -> Sequence[Cell]:
-    query = select(Cell).where(
-        Cell.source_key == source_key, Cell.role == "candidate", Cell.status.in_(("pass", "fail"))
-    )
-    return session.scalars(query.order_by(Cell.id.desc()).limit(20)).all()
+def _answered(session: Session, *conditions: ColumnElement[bool]) -> Sequence[Cell]:
+    query = select(Cell).join(Cell.attempt).options(contains_eager(Cell.attempt))
+    query = query.where(*conditions, Cell.key.is_not(None), Attempt.outcome.in_(_CONCLUSIVE))
+    return session.scalars(query.order_by(Cell.id.desc()).limit(_RECENT)).all()
 
 
-class EarlierPass(NamedTuple):
-    attempt_id: int
+def linked_import(session: Session, source_key: str) -> Attempt | None:
+    query = select(Attempt).join(Cell, Cell.attempt_id == Attempt.id)
+    query = query.where(Cell.source_key == source_key, Cell.role == "imported", Attempt.whole)
+    return session.scalar(query.order_by(Attempt.id.desc()).limit(1))
+
+
+class StoredState(NamedTuple):
+    """A tree on which a step gave a whole result."""
+
+    cell_id: int
     spec: str
     base: CommitId
     commit: CommitId
     tree: str
-    source_key: str
+    passed: bool
+    accepted: bool
 
 
-def recent_passes(session: Session, series: str) -> list[EarlierPass]:
-    columns = select(Cell.attempt_id, Cell.spec, Cell.base, Cell.commit, Cell.tree, Cell.source_key)
-    query = columns.join(Cell.attempt).where(Cell.series == series, Cell.status == "pass", Attempt.whole)
-    return [EarlierPass._make(row) for row in session.execute(query.order_by(Cell.id.desc()).limit(1000))]
+def recent_states(session: Session, target: str, job: str | None, profile: str | None) -> list[StoredState]:
+    """Under any settings, newest first. The passes of bare bases reach back further than the rest."""
+    passed, accepted = Cell.status == "pass", Acceptance.gate_id.is_not(None)
+    query = select(Cell.id, Cell.spec, Cell.base, Cell.commit, Cell.tree, passed, accepted).join(Cell.attempt)
+    query = query.outerjoin(Acceptance, Acceptance.gate_id == Cell.gate_id).order_by(Cell.id.desc())
+    query = query.where(Cell.target == target, Cell.job == job, Cell.profile == profile, Attempt.whole)
+    query = query.where(Cell.role.in_(("candidate", "reference")))
+    rows = session.execute(query.limit(_STATES)).all()
+    if len(rows) == _STATES:
+        bare = query.where(Cell.id < rows[-1][0], Cell.role == "candidate", Cell.commit == Cell.base, passed | accepted)
+        rows = [*rows, *session.execute(bare.limit(20))]
+    return [StoredState._make(row) for row in rows]
+
+
+def newest_cell(session: Session, target: str, job: str | None, profile: str | None) -> Cell | None:
+    """This step's latest whole result, under any settings."""
+    query = select(Cell).join(Cell.attempt).where(Cell.target == target, Cell.job == job, Cell.profile == profile)
+    return session.scalar(query.where(Attempt.whole, Cell.role != "imported").order_by(Cell.id.desc()).limit(1))
+
+
+def newest_whole(session: Session, series: str, besides: Attempt | None = None) -> Attempt | None:
+    query = select(Attempt).where(Attempt.series == series, Attempt.whole).order_by(Attempt.id.desc())
+    return next((attempt for attempt in session.scalars(query.limit(2)) if attempt is not besides), None)
+
+
+def has_run_tests(session: Session, series: str) -> bool:
+    return bool(
+        session.scalar(select(Score.attempt_id).where(Score.series == series, Score.metric == limits.TESTS).limit(1))
+    )
 
 
 def newest_import(session: Session, series: str) -> Attempt | None:
@@ -135,11 +199,10 @@ def newest_import(session: Session, series: str) -> Attempt | None:
 
 
 def newest_unlike(session: Session, target: str, job: str | None, series: str, leave_out: set[str]) -> Attempt | None:
-    """The job's latest whole result outside the profiles in `leave_out`, if it was measured under other conditions."""
+    """The job's latest whole result under other conditions, outside the profiles in `leave_out`."""
     query = select(Attempt).where(Attempt.target == target, Attempt.job == job, Attempt.whole)
     query = query.where(Attempt.profile.not_in(leave_out)) if leave_out else query
-    newest = session.scalar(query.order_by(Attempt.id.desc()).limit(1))
-    return newest if newest and newest.series != series else None
+    return session.scalar(query.where(Attempt.series != series).order_by(Attempt.id.desc()).limit(1))
 
 
 def attempts_at(session: Session, source_key: str, gate_id: int) -> list[Attempt]:

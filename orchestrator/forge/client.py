@@ -31,7 +31,9 @@ class Pull:
     title: str
     author: str  # empty for a deleted account
     head: str
+    branch: str
     base: str
+    is_open: bool
     from_fork: bool  # the head is anything but a branch of the repository itself
     labels: tuple[str, ...]
     draft: bool
@@ -167,7 +169,9 @@ def _pull(reply: replies.PullRequest) -> Pull:
         title=reply.title,
         author=reply.user.login if reply.user else "",
         head=reply.head.sha,
+        branch=reply.head.ref,
         base=reply.base.ref,
+        is_open=reply.state == "open",
         from_fork=not reply.is_own_branch,
         labels=tuple(label.name for label in reply.labels or ()),
         draft=reply.draft,

@@ -29,6 +29,7 @@ class Label(BaseModel):
 class PullRequest(BaseModel):
     number: int
     title: str
+    state: str
     user: Account | None
     head: Branch
     base: Branch

@@ -7,23 +7,29 @@ from orchestrator.evidence.models import Gate
 from orchestrator.gating.deliver.delivery import deliver
 from orchestrator.gating.follow.conclude import conclude
 from orchestrator.gating.follow.follower import follow
+from orchestrator.gating.project import Project
 from orchestrator.gating.watcher import Watcher
 from orchestrator.gating.workspace import Workspace
 
 
-def attend(workspace: Workspace, gate_id: int, mode: Mode, watcher: Watcher) -> None:
-    """Store what the boxes send, and then the verdict, unless they were left to work on."""
+def attend(workspace: Workspace, gate_id: int, mode: Mode, watcher: Watcher, project: Project | None = None) -> None:
+    """Store what the boxes send, and then the verdict, unless they were left to work on.
+
+    `project` is the one that has just started the gate, which has read its trees already.
+    """
     with watcher.showing():
-        gate = follow(workspace, gate_id, mode, watcher)
+        gate = follow(workspace, gate_id, mode, watcher, project)
     if mode is Mode.FOLLOW or all(run.is_over for run in gate.runs):
-        conclude(workspace, gate_id)
+        conclude(workspace, gate_id, mode, watcher)
 
 
-def see_through(workspace: Workspace, gate_id: int, mode: Mode, watcher: Watcher) -> None:
+def see_through(
+    workspace: Workspace, gate_id: int, mode: Mode, watcher: Watcher, project: Project | None = None
+) -> None:
     """Attend the gate and deliver its verdict, for a user who may press Ctrl-C."""
     try:
-        attend(workspace, gate_id, mode, watcher)
-        for problem in deliver(workspace, gate_id):
+        attend(workspace, gate_id, mode, watcher, project)
+        for problem in deliver(workspace, gate_id, watcher):
             watcher.notice(problem)
     except KeyboardInterrupt:
         raise Detached(_parting_words(workspace, gate_id)) from None

@@ -7,8 +7,8 @@ import logging
 import time
 
 from orchestrator.contract.messages import Progress
-from orchestrator.evidence.columns import Heads, RunState
-from orchestrator.evidence.models import Gate, Run
+from orchestrator.evidence.columns import Heads, Ruling, RunState
+from orchestrator.evidence.models import Cell, Gate, Run
 
 log = logging.getLogger(__name__)
 
@@ -82,6 +82,19 @@ def reopen(gate: Gate) -> None:
             gate.finished = None
 
 
+def ruled(cell: Cell, ruling: Ruling) -> None:
+    if ruling != cell.ruling:
+        log.debug("gate %s, %s %s: %s", cell.gate_id, cell.target, cell.step, ruling or "settled")
+        cell.ruling = ruling
+
+
+def extended(gate: Gate, superseded: list[Cell]) -> None:
+    """The gate gets further runs: controls, or these steps over again."""
+    gate.heads = gate.finished = None
+    for cell in superseded:
+        cell.role = "superseded"
+
+
 def cancel(gate: Gate) -> bool:
     """Returns whether the gate was still open."""
     if gate.is_open:
@@ -92,7 +105,9 @@ def cancel(gate: Gate) -> bool:
 
 def concluded(gate: Gate, heads: Heads) -> None:
     gate.heads = heads
-    if gate.is_open and all(run.is_over for run in gate.runs):
+    if heads.get("building"):
+        gate.finished = None
+    elif gate.is_open and all(run.is_over for run in gate.runs):
         gate.finished = time.time()
     log.debug("gate %s: %s", gate.id, gate.state)
 

@@ -25,6 +25,6 @@ def run_gate(project: Project, name: str, options: Options, post: bool, mode: Mo
     for text in (*warnings, f"{request.stack.spec} {verb} gate {started.gate_id}.", *started.warnings):
         watcher.notice(text)
 
-    log.debug("following the boxes, then storing and delivering the verdict")
-    see_through(project.workspace, started.gate_id, mode, watcher)
+    log.debug("following the boxes and measuring controls, then storing and delivering the verdict")
+    see_through(project.workspace, started.gate_id, mode, watcher, None if started.attached else project)
     return started.gate_id

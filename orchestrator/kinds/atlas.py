@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from orchestrator.contract import atlas_record
+from orchestrator.contract.formats import atlas_record
 from orchestrator.contract.limits import Metrics
 from orchestrator.contract.result import Result
 from orchestrator.errors import TrainError
@@ -19,6 +19,7 @@ from orchestrator.schema.values import Lowercase, Name, RepoPath, Scalar
 _SKIP_KERNELS = ["ATLAS_SKIP_BUILD", "SKIP_ATLAS_BUILD"]
 _LOOSEN_KERNELS = ["ATLAS_KERNEL_NO_STRICT", "ATLAS_EXTRA_NVCC_FLAGS"]
 _ROUNDING = 0.011
+_SCORERS_DISAGREE = 0.5
 
 
 class AtlasJob(Job):
@@ -65,10 +66,11 @@ class AtlasJob(Job):
             return
         result.samples = rescored.samples
         for metric, value in rescored.metrics.items():
-            if abs(result.metrics.get(metric, value) - value) > _ROUNDING:
-                result.notes.append(
-                    f"the stack's own scorer gives {metric} {result.metrics[metric]:g}, and train's gives {value:g}"
-                )
+            claimed = result.metrics.get(metric, value)
+            if abs(claimed - value) > _ROUNDING:
+                result.notes.append(f"the stack's own scorer gives {metric} {claimed:g}, and train's gives {value:g}")
+            if claimed - value > _SCORERS_DISAGREE:
+                result.metrics[metric] = value
 
     @classmethod
     def passes_by_own_verdict(cls, record: str) -> bool:

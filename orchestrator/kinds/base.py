@@ -18,6 +18,8 @@ class Rules(TypedDict, total=False):
     model: str | None
     cases: dict[str, str]
     """For a job that is compared across targets: the values that it must print."""
+    keeps_tests: bool
+    """Whether the tests that the control ran must run here too."""
     draw: dict[str, str] | None
     """For a BFCL run that was scored by the code under test: its parameters, so that train can score it again."""
 
@@ -40,6 +42,8 @@ class Job(Section):
     # Every other key is a condition of the result: changing it starts a new series.
     keys_that_only_judge: ClassVar[set[str]] = {"expect", "timeout", "typical", "fast"}
     keys_that_decide_validity: ClassVar[set[str]] = {"stall"}
+
+    shell_keys: ClassVar[set[str]] = set()
 
     def conditions(self) -> dict[str, object]:
         return self.model_dump(exclude=self.keys_that_only_judge | self.keys_that_decide_validity)

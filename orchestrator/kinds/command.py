@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from orchestrator.kinds.base import Job
+from orchestrator.kinds.base import Job, Rules
 from orchestrator.schema.values import Command, Lowercase, Many, Text
 
 
@@ -14,6 +14,7 @@ class ShellJob(Job):
 
     needs_server = False
     passes_on_exit_code = True
+    shell_keys = {"run"}
 
     def user_files(self) -> list[str]:
         return self.files
@@ -21,3 +22,6 @@ class ShellJob(Job):
 
 class CommandJob(ShellJob):
     kind: Annotated[Literal["command"], Lowercase]
+
+    def rules(self) -> Rules:
+        return super().rules() | Rules(keeps_tests=True)

@@ -4,6 +4,7 @@ import hashlib
 from collections.abc import Mapping
 
 from orchestrator.kinds.base import Job
+from orchestrator.plan.shell_lines import strict
 from orchestrator.schema.settings import Profile, Target
 
 Conditions = dict[str, str]
@@ -24,9 +25,14 @@ def of_check(target: Target, job: Job, files: Mapping[str, bytes], profile: Prof
 def validity(job: Job, profile: Profile | None) -> list[object]:
     """The settings that decide whether a run is valid, but not what it scores. They are in its key, not its series."""
     of_job = job.model_dump(include=job.keys_that_decide_validity)
-    if not profile:
-        return [of_job, None]
-    return [of_job, [profile.model_dump(include={"faults", "min_kv_tokens"}), profile.timeouts.smoke]]
+    of_profile = profile and [profile.model_dump(include={"faults", "min_kv_tokens"}), profile.timeouts.smoke]
+    scripts = [*job.model_dump(include=job.shell_keys).values(), *([profile.serve] if profile else [])]
+    return [of_job, of_profile, *made_stricter(scripts)]
+
+
+def made_stricter(scripts: list[str]) -> list[str]:
+    """Those that run otherwise than they are written, as they run."""
+    return [strict(script) for script in scripts if strict(script) != script]
 
 
 def differences(ours: Mapping[str, str], theirs: Mapping[str, str]) -> list[str]:

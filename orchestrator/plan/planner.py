@@ -68,7 +68,7 @@ class Planner:
         return find(self.survey, stack.base_tree, stack.tree, target, rules)
 
     def _target(self, name: str, stack: Stack, options: Options, all_required: bool) -> TargetPlan:
-        target = self._with_required_artifacts(self.config.settings.targets[name])
+        target = self.target(name)
         checks = [] if options.build_only else target.checks
         if options.fast:
             checks = self._faster(checks)
@@ -77,17 +77,28 @@ class Planner:
         return TargetPlan(name, target, target.required or all_required, missing, build_spec(name, target), specs)
 
     def _faster(self, checks: list[CheckSettings]) -> list[CheckSettings]:
-        """Put each job's `fast` job in its place. One that is listed too runs once, and its own limits win."""
+        """Put each job's `fast` job in its place, under the limits of both. One that is listed too runs once."""
         layers: dict[tuple[str, str | None], list[dict[str, Limits]]] = {}
         for check in sorted(checks, key=lambda check: not self.config.jobs[check.job].fast):
-            layers.setdefault((self.config.jobs[check.job].fast or check.job, check.profile), []).append(check.expect)
+            job = self.config.jobs[check.job]
+            own = layers.setdefault((job.fast or check.job, check.profile), [])
+            if job.fast:
+                own += [_without_counts(job.expect), self.config.jobs[job.fast].expect]
+            own.append(check.expect)
         return [
             CheckSettings(job=job, profile=profile, expect=merged_limits(expects))
             for (job, profile), expects in layers.items()
         ]
 
-    def _with_required_artifacts(self, target: Target) -> Target:
+    def target(self, name: str) -> Target:
+        """Its settings, with the artifacts that its jobs need."""
+        target = self.config.settings.targets[name]
         required = {path for check in target.checks for path in self.config.jobs[check.job].required_artifacts()}
         declared = {artifact.glob for artifact in target.build.artifacts}
         artifacts = [*target.build.artifacts, *(Artifact(glob=path) for path in sorted(required - declared))]
         return target.model_copy(update={"build": target.build.model_copy(update={"artifacts": artifacts})})
+
+
+def _without_counts(expect: dict[str, Limits]) -> dict[str, Limits]:
+    """A faster job may well ask fewer samples."""
+    return {metric: limits for metric, limits in expect.items() if limits.equals is None}

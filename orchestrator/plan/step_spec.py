@@ -37,6 +37,10 @@ class StepSpec:
         return f"gate.{self.job_name}@{self.profile_name}" if self.profile_name else f"gate.{self.job_name}"
 
     @property
+    def keeps_tests(self) -> bool:
+        return self.rules.get("keeps_tests", False)
+
+    @property
     def rules(self) -> Rules:
         if not self.job:
             return Rules()
@@ -45,19 +49,26 @@ class StepSpec:
 
 def build_spec(name: str, target: Target) -> StepSpec:
     declared = target.build.model_dump(include={"artifacts", "objects", "keep"})
-    return StepSpec(name, conditions.of_target(target), [declared])
+    if target.build.gpu_code:
+        declared["gpu_code"] = True
+    return StepSpec(name, conditions.of_target(target), [declared, *conditions.made_stricter([target.build.run])])
 
 
 def check_spec(config: Config, name: str, check: CheckSettings) -> StepSpec:
-    target, job = config.settings.targets[name], config.jobs[check.job]
-    profile = config.settings.profiles[check.profile] if check.profile else None
+    return stored_check_spec(config, name, check.job, check.profile, config.expect(check))
+
+
+def stored_check_spec(config: Config, name: str, job_name: str, profile_name: str | None, expect: Expect) -> StepSpec:
+    """A check whose limits are merged already."""
+    target, job = config.settings.targets[name], config.jobs[job_name]
+    profile = config.settings.profiles[profile_name] if profile_name else None
     return StepSpec(
         target=name,
-        conditions=conditions.of_check(target, job, config.job_files[check.job], profile),
+        conditions=conditions.of_check(target, job, config.job_files[job_name], profile),
         validity=conditions.validity(job, profile),
-        job_name=check.job,
+        job_name=job_name,
         job=job,
-        profile_name=check.profile,
+        profile_name=profile_name,
         profile=profile,
-        expect=config.expect(check),
+        expect=expect,
     )

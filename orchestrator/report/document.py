@@ -50,6 +50,8 @@ def document(session: Session, gate: Gate) -> model.Report:
         id=gate.id,
         verdict=verdict.word,
         reason=verdict.reason,
+        blame=verdict.blame,
+        withdrawn=gate.withdrawn if verdict.word == "pass" else None,
         narrowed=gate.narrowed,
         running=gate.is_open,
         lost=any(run.state is RunState.LOST for run in gate.runs),
@@ -113,6 +115,7 @@ def _target(gate: Gate, target: TargetFacts, judged: dict[int, Judgement], histo
     elif status == "fail":
         reason = "does not build"
     runs = [run for run in gate.runs if run.target == target["name"]]
+    diagnostics = build.diagnostics if judged[build.id].status == "fail" else []
     return model.TargetReport(
         name=target["name"],
         required=target["required"],
@@ -125,8 +128,8 @@ def _target(gate: Gate, target: TargetFacts, judged: dict[int, Judgement], histo
         applies=bool(runs),
         hardware=next((model.HardwareReport(**cell.hardware) for cell in cells if cell.hardware), None),
         progress=[_progress(run) for run in runs if not run.is_over],
-        build=model.BuildReport(**dict(_step(build, judged[build.id], history)), diagnostics=build.diagnostics),
-        gates=[_check(cell, _step(cell, judged[cell.id], history)) for cell in checks],
+        build=model.BuildReport(**dict(_step(build, judged[build.id], history)), diagnostics=diagnostics),
+        gates=[_check(cell, judged[cell.id], _step(cell, judged[cell.id], history)) for cell in checks],
     )
 
 
@@ -146,12 +149,14 @@ def _step(cell: Cell, judged: Judgement, history: History) -> model.StepReport:
     return model.StepReport(
         status=judged.status,
         reason=judged.reason,
+        blame=judged.blame,
         notes=judged.notes + result.notes,
         excerpt=result.excerpt,
         host=attempt.host if attempt else None,
         attempt=attempt.id if attempt else None,
         reused=bool(cell.reused_by),
         reused_from=reused_from,
+        not_reused=_why_not_reused(cell, attempt, others) if attempt and not cell.reused_by else None,
         seconds=result.seconds if attempt else None,
         uptime=result.uptime,
         identity=result.identity,
@@ -162,12 +167,23 @@ def _step(cell: Cell, judged: Judgement, history: History) -> model.StepReport:
     )
 
 
-def _check(cell: Cell, step: model.StepReport) -> model.CheckReport:
+def _why_not_reused(cell: Cell, attempt: Attempt, others: list[Attempt]) -> str | None:
+    earlier = [other for other in others if other.order < attempt.order and other.outcome == "measured"]
+    if cell.not_reused or not earlier:
+        return cell.not_reused
+    if changes := attempt.box_changes_since(earlier[-1]):
+        return "; ".join(changes[:3])
+    return "the build read other files, or made other ones, than last time" if cell.job else None
+
+
+def _check(cell: Cell, judged: Judgement, step: model.StepReport) -> model.CheckReport:
     attempt, reference = None if cell.skipped else cell.attempt, cell.reference
     result = attempt.result if attempt else Result(cell.step)
-    flipped = None
-    if attempt and reference is not attempt and (flips := attempt.compared_with(reference, cell.expect).flips):
-        flipped = flipped_by_subset(flips, attempt.samples or {})
+    flipped, dropped_tests = None, []
+    if attempt and reference is not attempt:
+        comparison = attempt.compared_with(reference, cell.expect, cell.keeps_tests and attempt.whole)
+        flipped = flipped_by_subset(comparison.flips, attempt.samples or {}) if comparison.flips else None
+        dropped_tests = comparison.dropped_tests
     return model.CheckReport(
         **dict(step),
         job=str(cell.job),
@@ -183,6 +199,8 @@ def _check(cell: Cell, step: model.StepReport) -> model.CheckReport:
         subsets=result.subsets,
         faults=result.faults,
         failed_tests=result.failed_tests,
+        dropped_tests=dropped_tests,
+        unjudged=judged.unjudged,
         cases=result.cases,
         run_id=result.run_id,
         reference=_reference(cell, reference, attempt) if reference else None,
@@ -216,7 +234,7 @@ def _attempt(attempt: Attempt) -> model.AttemptReport:
 
 
 def _other_attempt(attempt: Attempt, cell: Cell) -> model.OtherAttemptReport:
-    judged = judge(attempt, cell.expect, cell.reference)
+    judged = judge(attempt, cell.expect, cell.reference, cell.keeps_tests)
     score = wording.score(attempt.result.metrics)
     return model.OtherAttemptReport(**dict(_attempt(attempt)), status=judged.status, reason=judged.reason, score=score)
 

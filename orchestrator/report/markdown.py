@@ -4,8 +4,8 @@ import os
 import re
 from functools import cache
 
+from orchestrator.contract.formats.text import uncoloured
 from orchestrator.contract.secrets import redact, secrets_in
-from orchestrator.contract.text import uncoloured
 
 _HOME = re.compile(r"/(?:home|Users)/[^/\s]+|(?<![\w.~/-])/root(?![\w-])")
 _ADDRESSES = (

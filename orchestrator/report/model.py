@@ -5,7 +5,7 @@ from typing import Literal
 from pydantic import BaseModel, ConfigDict, Field
 
 from orchestrator.contract.result import EarlyStop, ReusedBy
-from orchestrator.evidence.columns import Drift, Origin, Role, Status, StoredFinding, TracedError, Word
+from orchestrator.evidence.columns import Blame, Drift, Origin, Role, Status, StoredFinding, TracedError, Word
 
 Number = int | float
 Flipped = dict[str, dict[Literal["lost", "gained"], list[str]]]
@@ -93,12 +93,14 @@ class ReferenceReport(AttemptReport):
 class StepReport(Part):
     status: Status
     reason: str
+    blame: Blame | None
     notes: list[str]
     excerpt: str
     host: str | None
     attempt: int | None
     reused: bool
     reused_from: ReuseReport | None
+    not_reused: str | None = Field(description="The files or conditions that ruled out an earlier result.")
     seconds: Number | None
     uptime: Number | None
     identity: dict[str, str]
@@ -126,6 +128,8 @@ class CheckReport(StepReport):
     subsets: dict[str, Number]
     faults: dict[str, int]
     failed_tests: list[str]
+    dropped_tests: list[str] = Field(description="Those that the reference ran, and this did not.")
+    unjudged: list[str] = Field(description="The metrics whose relative limits had no control.")
     cases: dict[str, str]
     run_id: str | None
     reference: ReferenceReport | None
@@ -164,6 +168,8 @@ class Report(Part):
     id: int
     verdict: Word
     reason: str
+    blame: Blame | None = Field(description="Whose fault it is that the gate did not pass, where a control shows that.")
+    withdrawn: str | None = Field(description="Why a pass that was posted no longer speaks for what would land.")
     narrowed: list[str]
     running: bool = Field(description="Whether a box may have more to tell.")
     lost: bool

@@ -13,10 +13,10 @@ from orchestrator.contract.files import regular_files
 from orchestrator.contract.messages import Progress
 from orchestrator.contract.plan import Step
 from orchestrator.contract.result import Result
-from orchestrator.contract.secrets import redact, redact_file, secrets_in
+from orchestrator.contract.secrets import redact_all, redact_file, secrets_in
 from orchestrator.runner.box import machine, processes
 from orchestrator.runner.box.shell import Shell
-from orchestrator.runner.endings import Ended, Failed, Trouble
+from orchestrator.runner.endings import Ended, Failed, Outlasted, Trouble
 from orchestrator.runner.folder import RunFolder
 
 _NEARLY_FULL = 1_000_000
@@ -37,7 +37,9 @@ def target_shell(run: RunFolder, checkout: Path) -> Shell:
 
 
 class LiveAttempt:
-    def __init__(self, run: RunFolder, step: Step, checkout: Path, supervisor: processes.Proc | None) -> None:
+    def __init__(
+        self, run: RunFolder, step: Step, checkout: Path, supervisor: processes.Proc | None, last_try: bool = True
+    ) -> None:
         self.run = run
         self.step = step
         self.supervisor = supervisor
@@ -49,6 +51,8 @@ class LiveAttempt:
         self.shell.variables["TRAIN_OUT"] = str(self.out)
         self.environment: dict[str, str] = {}
         self.saved = False
+        self.before_saving: Callable[[], None] = lambda: None
+        self._last_try = last_try
         self._oom_kills = machine.oom_kills()
         self._disk_last_full = -math.inf
         self._began = self._phase_began = self._last_progress = time.monotonic()
@@ -67,7 +71,7 @@ class LiveAttempt:
         finally:
             processes.sweep(self.run.path, self.supervisor)
             self.shell.close()
-            self._redact_output()
+            self.redact_output()
         return self.result
 
     def discard(self) -> None:
@@ -95,32 +99,45 @@ class LiveAttempt:
         """Store the result, once. Call it as soon as that is known, so that a crash while tidying up cannot lose it."""
         if self.saved:
             return
-        if isinstance(ended, Failed) and (cause := self._box_cause()):
-            ended = Trouble(f"{cause} ({ended})", ended.excerpt, retry=True)
-        result = self.result
+        self.before_saving()
         if ended:
-            result.outcome, result.reason, result.excerpt = ended.outcome, str(ended), ended.excerpt
-            result.retry = ended.retry
-            result.metrics, result.subsets, result.samples = {}, {}, None
+            self._record(ended)
         if self.shell.lost_output:
-            result.notes.append("the disk was full for a time, so the logs have gaps")
-        result.reason, result.excerpt = self._redacted(result.reason), self._redacted(result.excerpt)
-        result.record = result.record and self._redacted(result.record)
-        result.seconds = time.monotonic() - self._began
-        self._redact_output()
-        self.run.save(self.folder.name, result)
+            self.result.notes.append("the disk was full for a time, so the logs have gaps")
+        self.result.seconds = time.monotonic() - self._began
+        self.redact_output()
+        self.result = Result.from_json(redact_all(self.result.to_json(), self.shell.secrets))
+        self.run.save(self.folder.name, self.result)
         self.saved = True
 
-    def _redact_output(self) -> None:
+    def _record(self, ended: Ended) -> None:
+        result = self.result
+        if isinstance(ended, Failed):
+            cause = self._box_cause()
+            if result.failed_tests:
+                # A test that is on record as failed is never tried again.
+                ended.retry, ended.sign = False, ended.sign or cause
+            elif cause:
+                ended = Trouble(f"{cause} ({ended})", ended.excerpt, retry=True)
+            elif ended.retry and not self._last_try:
+                ended = Trouble(f"{ended}: {ended.sign}", ended.excerpt, retry=True)
+        result.outcome, result.reason, result.excerpt = ended.outcome, str(ended), ended.excerpt
+        result.metrics, result.subsets, result.samples = {}, {}, None
+        if isinstance(ended, Failed):
+            result.sign, result.lasting = ended.sign, ended.lasting and not ended.sign
+            result.transient = ended.retry
+        elif isinstance(ended, Outlasted):
+            result.stopped = "outlasted"
+        else:
+            result.retry = ended.retry
+
+    def redact_output(self) -> None:
         """Strip the collected files here, since only this process knows the secrets that `setup` read."""
         if not self.shell.secrets:
             return
         for path in regular_files(self.out):
             with contextlib.suppress(OSError):
                 redact_file(path, self.shell.secrets)
-
-    def _redacted(self, text: str) -> str:
-        return redact(text.encode(errors="replace"), self.environment).decode(errors="replace")
 
     def _watch_disk(self) -> None:
         """Remember a full disk: a command that fails on one often frees the space as it exits."""

@@ -1,4 +1,4 @@
-"""The three ways for an attempt to end early. The type says whose fault it is."""
+"""The ways for an attempt to end early. The type says whose fault it is."""
 
 from orchestrator.contract.result import Outcome
 
@@ -13,9 +13,22 @@ class Ended(Exception):
 
 
 class Failed(Ended):
-    """The code under test is at fault."""
+    """The code under test failed. Whether the box made it fail is for a control to show."""
 
     outcome = "failed"
+
+    def __init__(self, reason: str, excerpt: str = "", retry: bool = False, sign: str | None = None) -> None:
+        super().__init__(reason, excerpt, retry)
+        self.sign = sign
+        self.lasting = sign is None
+
+
+class Stalled(Failed):
+    """Nothing moved for too long. A box that froze for a while looks the same, so this is never reused."""
+
+    def __init__(self, reason: str, excerpt: str = "") -> None:
+        super().__init__(reason, excerpt)
+        self.lasting = False
 
 
 class Trouble(Ended):
@@ -28,3 +41,9 @@ class Halted(Ended):
     """The controller asked for this."""
 
     outcome = "skipped"
+
+
+class Outlasted(Ended):
+    """A control has got well past the point at which the stack failed."""
+
+    outcome = "measured"

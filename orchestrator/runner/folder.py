@@ -124,16 +124,24 @@ class RunFolder:
     def signalled(self, *names: Signal) -> str | None:
         return next((str((self.path / name).readlink()) for name in names if (self.path / name).is_symlink()), None)
 
-    def finish(self, trouble: str | None = None, failed: bool = False, runner_died: bool = False) -> None:
+    def finish(self, trouble: str | None = None, runner_died: bool = False) -> None:
+        self.end_with(RunEnd(trouble=trouble, runner_died=runner_died, failed=False, doubtful={}))
+
+    def end_with(self, end: RunEnd) -> None:
         self._reserve.unlink(missing_ok=True)
-        self._write_surely(self._end, RunEnd(trouble=trouble, failed=failed, runner_died=runner_died))
+        self._write_surely(self._end, end)
 
     @property
     def end(self) -> RunEnd | None:
         end = read_json(self._end)
         if not end:
             return None
-        return RunEnd(trouble=end["trouble"], failed=end["failed"], runner_died=end.get("runner_died", False))
+        return RunEnd(
+            trouble=end["trouble"],
+            failed=end["failed"],
+            runner_died=end.get("runner_died", False),
+            doubtful=end.get("doubtful", {}),
+        )
 
     def _write_surely(self, path: Path, value: object) -> None:
         """Hours of work may be in `value`: on a full disk, give up the reserve and then wait for space."""

@@ -7,10 +7,10 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import IO
 
-from orchestrator.contract.messages import Signal
+from orchestrator.contract.messages import RunEnd, Signal
 from orchestrator.contract.plan import BUILD
 from orchestrator.runner.box import box_lock
-from orchestrator.runner.endings import Halted
+from orchestrator.runner.endings import Halted, Trouble
 from orchestrator.runner.folder import RunFolder
 
 _LONGEST_WAIT_FOR_CANDIDATE = 3 * 86400
@@ -39,18 +39,18 @@ class LockOrder:
             path = box_lock.path_of(self._plan.target["lock"])
             box_lock.acquire(self._lock, path, self._plan.purpose, not self._plan.checks, waiting)
 
-    def wait_for_candidate(self) -> None:
-        """Let the stack's own run go first: a reference is worth its hours only if that has not failed."""
-        if not self._plan.after or self._run.saved():
-            return
-        candidate = RunFolder(self._run.path.with_name(self._plan.after))
+    def wait_for_candidate(self, name: str) -> RunEnd:
+        """Let the stack's own run go first, since it shows which controls are worth their hours."""
+        candidate = RunFolder(self._run.path.with_name(name))
         deadline = time.monotonic() + _LONGEST_WAIT_FOR_CANDIDATE
-        while not (end := candidate.end) and time.monotonic() < deadline:
+        pause = 0.02
+        while not (end := candidate.end):
+            if time.monotonic() > deadline:
+                raise Trouble("the stack's own run never ended")
             self._waiting("for the stack's own run", *_ANY_SIGNAL)
-            time.sleep(0.25)
-        if end and end["failed"]:
-            self._run.signal("skip", "the stack failed without it")
+            time.sleep(pause := min(pause * 1.2, 1))
         halt_on(self._run, *_ANY_SIGNAL)()
+        return end
 
     def let_neighbours_build(self) -> None:
         """Give the box up until this gate's other targets on it have built, so that a broken one shows at once."""

@@ -8,7 +8,6 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import IO
 
-from orchestrator.contract.comparison import Scores, compare
 from orchestrator.contract.messages import Signal
 from orchestrator.contract.plan import BUILD, Step
 from orchestrator.contract.result import Result
@@ -18,8 +17,9 @@ from orchestrator.runner.box.processes import Proc
 from orchestrator.runner.endings import Ended, Halted, Trouble
 from orchestrator.runner.folder import RunFolder
 from orchestrator.runner.lock_order import LockOrder, halt_on
-from orchestrator.runner.steps import preflight, reuse
-from orchestrator.runner.steps.build import build, hashes
+from orchestrator.runner.standing import Standing, controls_wanted, fails, for_identity
+from orchestrator.runner.steps import preflight
+from orchestrator.runner.steps.reuse import Known
 from orchestrator.runner.tidy import end_abandoned_runs, prune
 
 _RETRY_PAUSE = 1.0
@@ -29,8 +29,7 @@ class Worker:
     def __init__(self, run: RunFolder, lock: IO[bytes] | None, supervisor: Proc | None) -> None:
         self.run, self.plan = run, run.plan
         self._lock_order, self._supervisor = LockOrder(run, lock), supervisor
-        self._identities: dict[str, dict[str, str]] = {}
-        self._objects: dict[str, str] = {}
+        self._known = Known(run)
 
     def work(self) -> None:
         trouble = None
@@ -38,16 +37,28 @@ class Worker:
             self._record_interrupted()
             if self.plan.task == "doctor":
                 self._examine()
-            elif self._work_is_left() and not self._settle_from_store():
+            elif self._is_wanted() and self._standing.work_is_left and not self._settle_from_store():
                 self._build_and_measure()
         except (Ended, OSError) as ended:
             trouble = None if isinstance(ended, Halted) else str(ended)
-        if reason := self._reason_to_skip():
-            for check in self._pending():
+        if reason := self._standing.reason_to_skip:
+            for check in self._standing.pending:
                 self._save_at_once(check, Result(check.name, "skipped", reason))
         with contextlib.suppress(Ended, OSError):
             prune(self.run)
-        self.run.finish(trouble, failed=bool(self._failure()))
+        self.run.end_with(self._standing.end(trouble))
+
+    @property
+    def _standing(self) -> Standing:
+        return Standing(self.run, self.plan)
+
+    def _is_wanted(self) -> bool:
+        """A control's run waits for the stack's own, and keeps only the steps that this left open."""
+        if not self.plan.after:
+            return True
+        candidate = self._lock_order.wait_for_candidate(self.plan.after)
+        self.plan = controls_wanted(self.plan, candidate)
+        return bool(self.plan.checks) or BUILD in candidate["doubtful"]
 
     def _examine(self) -> None:
         from orchestrator.runner.steps.doctor import examine
@@ -59,40 +70,42 @@ class Worker:
             )
 
     def _build_and_measure(self) -> None:
-        self._lock_order.wait_for_candidate()
         self._lock_order.take_the_box("cancel")
         end_abandoned_runs(self.run)
         with checkout.claim(self.run.workdir, self.plan, "build") as folder:
             again = any(result.step == BUILD and not result.retry for result in self.run.saved().values())
             built = self._try(self.plan.build, folder, self._build, "cancel")
-            if again and built.outcome == "trouble":
+            if again and built.outcome != "measured":
                 raise Trouble(f"after an interruption, {built.reason}")
             if built.outcome != "measured":
                 return
-            if self._pending():
+            if self._standing.pending:
                 self._lock_order.let_neighbours_build()
             # Stored failures first: they may save every other check's hours.
-            for check in self._pending():
-                if found := self._stored(check):
+            for check in self._standing.pending:
+                if found := self._known.stored(check):
                     self._save_at_once(check, found)
-                elif not self.plan.rerun:
-                    reuse.copy_from_sibling(self.run, self._stamp(check, Result(check.name)))
-            for check in self._pending():
-                if self._reason_to_skip():
+                elif self.plan.share_results and not self.plan.rerun:
+                    self._known.copy_from_sibling(check)
+            for check in self._standing.pending:
+                if self._standing.reason_to_skip:
                     return
-                self._try(check, folder, lambda attempt: self._measure(attempt, built), "cancel", "stop")
+                step = for_identity(check, self._known.identities[check.name])
+                self._try(step, folder, lambda attempt: self._measure(attempt, built), "cancel", "stop")
 
     def _build(self, attempt: LiveAttempt) -> None:
+        from orchestrator.runner.steps.build import build
+
         attempt.phase("checking out")
         self._check_out_and_identify(attempt, self.plan.target["build"]["keep"])
-        build(attempt)
-        self._objects = hashes(attempt.shell.checkout, self.plan.target["build"]["objects"])
+        self._outputs = build(attempt)
+        self._known.take_build(attempt.result, self._outputs)
 
     def _measure(self, attempt: LiveAttempt, built: Result) -> None:
         from orchestrator.runner.steps.check import measure
 
-        self._stamp(attempt.step, attempt.result).artifacts = built.artifacts
-        measure(attempt)
+        self._known.add_keys(attempt.step, attempt.result).artifacts = built.artifacts
+        measure(attempt, self._outputs)
 
     def _check_out_and_identify(self, attempt: LiveAttempt, keep: list[str]) -> None:
         checkout.check_out(attempt.shell.checkout, self.run.workdir, self.plan.sources, keep)
@@ -100,8 +113,8 @@ class Worker:
         if unmet := preflight.unmet_needs(attempt):
             raise Trouble(unmet[0], retry=True)
         toolchain = preflight.identify_toolchain(attempt)
-        self._identities = {BUILD: toolchain, **preflight.identify_checks(attempt, self.plan.checks, toolchain)}
-        self._stamp(self.plan.build, attempt.result)
+        self._known.identities = {BUILD: toolchain, **preflight.identify_checks(attempt, self.plan.checks, toolchain)}
+        self._known.add_keys(self.plan.build, attempt.result)
 
     def _settle_from_store(self) -> bool:
         """When stored results answer everything, say so without the box's lock and without a build."""
@@ -117,8 +130,8 @@ class Worker:
                 return False
             finally:
                 attempt.discard()
-        found = [(step, result) for step in steps if (result := self._stored(step))]
-        failing = [step for step, result in found if self._fails(step, result)]
+        found = [(step, result) for step in steps if (result := self._known.stored(step))]
+        failing = [step for step, result in found if fails(step, result)]
         decided = len(found) == len(steps) or self.plan.build in failing or (failing and not self.plan.keep_going)
         if not decided or found[0][0] is not self.plan.build:
             return False
@@ -127,27 +140,11 @@ class Worker:
             self._save_at_once(step, result)
         return True
 
-    def _stamp(self, step: Step, result: Result) -> Result:
-        result.identity = self._identities[step.name]
-        result.key = reuse.source_key(step, result.identity)
-        result.objects_key = reuse.objects_key(step, result.identity, self._objects, self.plan.kernel_units)
-        return result
-
-    def _stored(self, step: Step) -> Result | None:
-        result = self._stamp(step, Result(step.name, "reused"))
-        keys = [key for key in (result.key, result.objects_key) if key and key in step.known]
-        if not keys:
-            return None
-        result.reused_attempt = max((step.known[key] for key in keys), key=lambda known: known["order"])["attempt"]
-        by_sources = result.key in keys and step.known[result.key]["attempt"] == result.reused_attempt
-        result.reused_by = "sources" if by_sources else "objects"
-        return result
-
     def _try(self, step: Step, folder: Path, action: Callable[[LiveAttempt], None], *signals: Signal) -> Result:
         guard = halt_on(self.run, *signals)
         for tries_left in range(self.plan.retries, -1, -1):
             guard()
-            attempt = LiveAttempt(self.run, step, folder, self._supervisor)
+            attempt = LiveAttempt(self.run, step, folder, self._supervisor, last_try=not tries_left)
             result = attempt.perform(action, guard)
             if not result.retry or not tries_left:
                 break
@@ -168,36 +165,3 @@ class Worker:
                 step = folder.name.partition("-")[2]
                 checkout.remove(folder / "out")  # half written, and never redacted
                 self.run.save(folder.name, Result(step, "trouble", reason, retry=True, started=time.time()))
-
-    def _latest(self) -> dict[str, Result]:
-        return {result.step: result for result in self.run.saved().values()}
-
-    def _pending(self) -> list[Step]:
-        latest = self._latest()
-        return [check for check in self.plan.checks if check.name not in latest or latest[check.name].retry]
-
-    def _work_is_left(self) -> bool:
-        built = self._latest().get(BUILD)
-        if not built or built.retry:
-            return not self.run.signalled("cancel")
-        return built.outcome in ("measured", "reused") and bool(self._pending()) and not self._reason_to_skip()
-
-    def _fails(self, step: Step, result: Result) -> bool:
-        if result.outcome == "reused":
-            return any(known["fails"] for known in step.known.values() if known["attempt"] == result.reused_attempt)
-        if result.outcome != "measured" or result.stopped:
-            return result.outcome == "failed" or result.stopped == "regression"
-        ours = Scores(result.metrics, result.samples, result.throttled)
-        reference = Scores(step.reference_metrics, step.reference_samples)
-        # The plan holds only those of the reference's metrics that may be compared on this host.
-        return compare(ours, reference, step.expect, same_host=True).fails
-
-    def _failure(self) -> str | None:
-        latest = self._latest()
-        for step in (self.plan.build, *([] if self.plan.keep_going else self.plan.checks)):
-            if step.name in latest and self._fails(step, latest[step.name]):
-                return f"{self.plan.name} does not build" if step.name == BUILD else f"{step.label} failed"
-        return None
-
-    def _reason_to_skip(self) -> str | None:
-        return self._failure() or self.run.signalled("cancel", "stop", "skip")

@@ -47,6 +47,7 @@ class Build(Section):
     artifacts: Many[Artifact] = Field([], description="Globs that must exist after the build.")
     objects: Many[RepoPath] = Field([], description="Globs of the compiled kernels; identical ones reuse a result.")
     keep: Many[RepoPath] = Field([], description="Folders that survive between builds.")
+    gpu_code: bool = Field(False, description="Fail a build that compiles no code for this vendor's GPUs.")
     timeout: Seconds = 7200.0
 
 

@@ -1,14 +1,15 @@
 """Judge one build or one check."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from orchestrator.contract import limits, paired
-from orchestrator.evidence.columns import Status
-from orchestrator.evidence.models import Attempt, Cell
+from orchestrator.evidence.columns import Blame, Ruling, Status
+from orchestrator.evidence.models import Attempt, Cell, changed_line
 from orchestrator.kinds import kind_of
 from orchestrator.kinds.base import Rules
 
 _OLD_REFERENCE_DAYS = 28
+_MOST_METRICS_LISTED = 20
 
 
 @dataclass(frozen=True)
@@ -16,6 +17,11 @@ class Judgement:
     status: Status
     reason: str = ""
     notes: list[str] = field(default_factory=list)
+    blame: Blame | None = None
+    because: str = ""
+    """Why that one is to blame, or why a limit has no control."""
+    unjudged: list[str] = field(default_factory=list)
+    """The metrics of a pass whose relative limits had no control."""
 
 
 def judge_cell(cell: Cell) -> Judgement:
@@ -25,38 +31,72 @@ def judge_cell(cell: Cell) -> Judgement:
     if cell.skipped:
         return Judgement("skipped", cell.skipped)
     if not attempt or (attempt.outcome == "trouble" and run and run.trouble):
-        return Judgement("incomplete", (run and run.trouble) or ("not finished yet" if running else "it did not run"))
-    judged = judge(attempt, cell.expect, cell.reference)
+        reason = (run and run.trouble) or ("not finished yet" if running else "it did not run")
+        return Judgement("incomplete", reason, blame="box" if run and run.trouble else None)
+    judged = judge(attempt, cell.expect, cell.reference, cell.keeps_tests)
+    if cell.ruling is not None and attempt.outcome != "trouble":
+        judged = with_ruling(judged, cell.ruling)
+    elif attempt.result.sign:
+        return Judgement("incomplete", f"{judged.reason}: {attempt.result.sign}")
     if judged.status != "pass" or cell.is_build or cell.role != "candidate":
         return judged
-    if not cell.reference:
-        return _without_reference(cell, attempt, judged)
-    compared = limits.relative_metrics(cell.expect) or attempt.compared_with(cell.reference, cell.expect).flips
-    return judged if compared else _without_reference(cell, attempt, judged)
+    comparison = attempt.compared_with(cell.reference, cell.expect)
+    relative = limits.relative_metrics(cell.expect)
+    judged = replace(judged, unjudged=[name for name in relative if name not in comparison.before])
+    if cell.reference and (relative or comparison.flips):
+        return judged
+    return _without_reference(cell, attempt, judged)
 
 
-def judge(attempt: Attempt, expect: limits.Expect, reference: Attempt | None) -> Judgement:
+def with_ruling(judged: Judgement, ruling: Ruling) -> Judgement:
+    """A result counts, for better or worse, only once its control has spoken."""
+    blame, because = ruling.get("blame"), ruling.get("because", "")
+    gap = ruling.get("waiting") or ruling.get("unanswered") or (because if blame == "box" else "")
+    if not gap:
+        return replace(judged, blame=blame or judged.blame, because=because)
+    seen = judged.reason if judged.status == "fail" else ""
+    return Judgement("incomplete", "; ".join(filter(None, [seen, gap])), judged.notes, blame)
+
+
+def judge(attempt: Attempt, expect: limits.Expect, reference: Attempt | None, keep_tests: bool = False) -> Judgement:
     if attempt.imported:
         return Judgement("incomplete", "an imported result can be a reference, and never a pass")
+    if attempt.outcome == "failed":
+        return Judgement("fail", attempt.result.reason)
     if attempt.outcome != "measured":
-        return Judgement("fail" if attempt.outcome == "failed" else "incomplete", attempt.result.reason)
+        return Judgement("incomplete", attempt.result.reason, blame="box")
     if attempt.result.stopped:
         return _stopped_early(attempt, expect, reference)
-    comparison = attempt.compared_with(reference, expect)
+    comparison = attempt.compared_with(reference, expect, keep_tests)
     notes = _notes_on(attempt, expect, reference) if reference else []
     if comparison.fails:
         return Judgement("fail", "; ".join(comparison.problems), notes)
     if comparison.excused:
-        return Judgement("incomplete", f"the GPU was throttled, so this says little: {comparison.problems[0]}", notes)
+        reason = f"the GPU was throttled, so this says little: {comparison.problems[0]}"
+        return Judgement("incomplete", reason, notes, "box")
     relative = limits.relative_metrics(expect)
     if reference and relative and not limits.has_floor(expect) and not comparison.before.keys() & relative:
         return Judgement("incomplete", "its reference cannot be compared; add `--against BASE --rerun`", notes)
     return Judgement("pass", "", notes)
 
 
+def missing_metrics(attempt: Attempt, expect: limits.Expect) -> list[str]:
+    """Those that have limits, and that a whole result does not even name."""
+    named = {*attempt.result.metrics, *attempt.result.unusable_metrics}
+    return [name for name in expect if name not in named] if attempt.whole else []
+
+
+def never_given(attempt: Attempt, missing: list[str]) -> str:
+    given = ", ".join(list(attempt.result.metrics)[:_MOST_METRICS_LISTED]) or "none at all"
+    return f"the job gives no metric named {' or '.join(missing)}; correct `expect`. It gives {given}"
+
+
 def _stopped_early(attempt: Attempt, expect: limits.Expect, reference: Attempt | None) -> Judgement:
-    result, flips = attempt.result, attempt.compared_with(reference, expect).flips
-    if not reference or reference.id != attempt.stopped_against or flips is None:
+    result, comparison = attempt.result, attempt.compared_with(reference, expect)
+    if result.stopped == "outlasted":
+        return Judgement("incomplete", result.reason)
+    flips, still_certain = comparison.flips, result.stopped == "regression" and comparison.lopsided
+    if not reference or flips is None or not (reference.id == attempt.stopped_against or still_certain):
         return Judgement("incomplete", "it stopped early against another reference")
     answered, total = len(attempt.samples or {}), result.total or 0
     if result.stopped == "regression":
@@ -70,8 +110,8 @@ def _stopped_early(attempt: Attempt, expect: limits.Expect, reference: Attempt |
 def _notes_on(attempt: Attempt, expect: limits.Expect, reference: Attempt) -> list[str]:
     ours, theirs = attempt.result, reference.result
     notes = [
-        f"the {name} differs from the reference's: it was {_changed_line(theirs.identity[name], now)}"
-        f" and is {_changed_line(now, theirs.identity[name])}"
+        f"the {name} differs from the reference's: it was {changed_line(theirs.identity[name], now)}"
+        f" and is {changed_line(now, theirs.identity[name])}"
         for name, now in ours.identity.items()
         if theirs.identity.get(name, now) != now
     ]
@@ -91,10 +131,6 @@ def _notes_on(attempt: Attempt, expect: limits.Expect, reference: Attempt) -> li
     return notes
 
 
-def _changed_line(text: str, other: str) -> str:
-    return next((line for line in text.splitlines() if line not in other.splitlines()), "shorter")[:120]
-
-
 def _without_reference(cell: Cell, attempt: Attempt, judged: Judgement) -> Judgement:
     expect, wanted = cell.expect, cell.reference_cell
     if wanted and not cell.reference:
@@ -107,10 +143,13 @@ def _without_reference(cell: Cell, attempt: Attempt, judged: Judgement) -> Judge
     if needs_reference(cell.rules) and (
         limits.relative_metrics(expect) or not _passes_by_its_own_verdict(cell, attempt)
     ):
-        fix = f"give it a `min`, or run `train gate {cell.spec} --against STACK`"
-        return Judgement("incomplete", f"measured, but there is nothing to judge against; {fix}")
+        why = f": {judged.because}" if judged.because else ""
+        is_bare = cell.ruling is not None and cell.gate and cell.gate.stack.is_bare and limits.relative_metrics(expect)
+        fix = f"train accept {cell.gate_id} --why TEXT" if is_bare else f"train gate {cell.spec} --against STACK"
+        reason = f"measured, but there is nothing to judge against{why}; give it a `min`, or run `{fix}`"
+        return Judgement("incomplete", reason)
     if limits.relative_metrics(expect):
-        return Judgement("pass", notes=["there is no reference, so the absolute limits alone decided"])
+        return replace(judged, notes=["there is no reference, so the absolute limits alone decided"])
     return judged
 
 
@@ -127,8 +166,8 @@ def _passes_by_its_own_verdict(cell: Cell, attempt: Attempt) -> bool:
 
 
 def _build_of(cell: Cell) -> Judgement:
-    assert cell.gate
-    return judge_cell(next(other for other in cell.gate.cells if other.run is cell.run and other.is_build))
+    assert cell.build
+    return judge_cell(cell.build)
 
 
 def _why_no_result(wanted: Cell) -> str:

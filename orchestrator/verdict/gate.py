@@ -2,11 +2,12 @@
 
 from dataclasses import dataclass, replace
 
-from orchestrator.evidence.columns import GateState, Word
+from orchestrator.evidence.columns import Blame, GateState, Word
 from orchestrator.evidence.models import Cell, Gate
+from orchestrator.figures import some
 from orchestrator.kinds import kind_of
-from orchestrator.verdict.cells import Judgement, judge_cell
-from orchestrator.verdict.parity import judge_parity
+from orchestrator.verdict.cells import Judgement, judge_cell, with_ruling
+from orchestrator.verdict.parity import judge_parity, peers_of, printed_by
 
 EXIT_CODES: dict[str, int] = {"pass": 0, "fail": 1, "incomplete": 3, "stale": 4}
 
@@ -18,33 +19,29 @@ class Verdict:
     cells: dict[int, Judgement]
     broken_build: str | None = None
     """Why, if a required build has failed."""
+    blame: Blame | None = None
 
 
 def decide(gate: Gate) -> Verdict:
     judged = _judge_cells(gate)
-    required = set(gate.required_targets)
-    cells = [cell for cell in gate.cells if cell.role == "candidate" and cell.target in required]
+    cells = gate.required_cells
     if conflicts := gate.stack.conflicts:
-        return Verdict(
-            "fail", "; ".join(f"{pr.label} {pr.note} in {_some(pr.conflicts)}" for pr in conflicts[:3]), judged
-        )
-    failed = [cell for cell in cells if judged[cell.id].status == "fail"]
-    if broken := list(dict.fromkeys(cell.target for cell in failed if cell.is_build)):
-        reason = f"{_some(broken)} {'does' if len(broken) == 1 else 'do'} not build"
-        return Verdict("fail", reason, judged, reason)
-    if failed:
-        first_cause = judged[failed[0].id].reason.partition("; ")[0]
-        return Verdict("fail", f"{failed[0].target} fails {failed[0].label}: {first_cause}", judged)
+        reason = "; ".join(f"{pr.label} {pr.note} in {some(pr.conflicts)}" for pr in conflicts[:3])
+        return Verdict("fail", reason, judged, blame="stack")
+    if failed := [cell for cell in cells if judged[cell.id].status == "fail"]:
+        return _failure(failed, judged)
     if gate.state is GateState.RUNNING and not gate.cancelled:
         return Verdict("incomplete", "still running", judged)
     unanswered = [cell for cell in cells if judged[cell.id].status != "pass"]
     if gate.cancelled and (unanswered or gate.state is GateState.RUNNING):
         return Verdict("incomplete", "cancelled", judged)
     if unanswered or not cells:
-        return Verdict("incomplete", _first_gap(unanswered, judged), judged)
+        return _first_gap(unanswered, judged)
     heads = gate.heads or {}
     if heads.get("stale"):
         return Verdict("stale", f"it passed, but {heads['stale']}; gate it again", judged)
+    if heads.get("building"):
+        return Verdict("incomplete", f"it passed, and {heads['unknown']}; run `train resume {gate.id}`", judged)
     if heads.get("unknown"):
         reason = (
             f"it passed, but its heads could not be checked again; run `train resume {gate.id}`. {heads['unknown']}"
@@ -56,12 +53,10 @@ def decide(gate: Gate) -> Verdict:
 def _judge_cells(gate: Gate) -> dict[int, Judgement]:
     judged = {cell.id: judge_cell(cell) for cell in gate.cells}
     builds = {cell.run_id: judged[cell.id] for cell in gate.cells if cell.is_build and cell.run_id}
-    parity = [
-        cell for cell in gate.cells if kind_of(cell.rules).compared_across_targets and judged[cell.id].status == "pass"
-    ]
-    for cell in parity:
-        peers = [peer for peer in parity if peer.job == cell.job and peer.target != cell.target]
-        judged[cell.id] = judge_parity(cell, peers, set(gate.required_targets))
+    for cell in gate.own_cells:
+        if kind_of(cell.rules).compared_across_targets and judged[cell.id].status == "pass":
+            parity = judge_parity(cell, printed_by(peers_of(cell)), set(gate.required_targets))
+            judged[cell.id] = with_ruling(parity, cell.ruling or {})
     for cell in gate.cells:
         if cell.job and not cell.attempt and cell.run_id and builds[cell.run_id].status == "fail":
             judged[cell.id] = Judgement("skipped", f"{cell.target} does not build")
@@ -70,30 +65,66 @@ def _judge_cells(gate: Gate) -> dict[int, Judgement]:
     return judged
 
 
-def _first_gap(unanswered: list[Cell], judged: dict[int, Judgement]) -> str:
+def _failure(failed: list[Cell], judged: dict[int, Judgement]) -> Verdict:
+    """The headline tells of the stack's own fault, if it has one beside the base's."""
+    first = min(failed, key=lambda cell: (judged[cell.id].blame != "stack", not cell.is_build))
+    judgement, broken = judged[first.id], [cell for cell in failed if cell.is_build]
+    if first.is_build:
+        what = _do_not_build([cell for cell in broken if judged[cell.id].blame == judgement.blame])
+    else:
+        what = f"{first.target} fails {first.label}: {judgement.reason.partition('; ')[0]}"
+    reason = "; ".join(filter(None, [what, judgement.because]))
+    return Verdict("fail", reason, judged, _do_not_build(broken) if broken else None, judgement.blame)
+
+
+def _do_not_build(builds: list[Cell]) -> str:
+    names = list(dict.fromkeys(cell.target for cell in builds))
+    return f"{some(names)} {'does' if len(names) == 1 else 'do'} not build"
+
+
+def _first_gap(unanswered: list[Cell], judged: dict[int, Judgement]) -> Verdict:
     if not unanswered:
-        return "no required target was checked"
-    cell = min(unanswered, key=lambda cell: (bool(cell.job), not cell.attempt, judged[cell.id].status == "skipped"))
-    return f"{cell.target}{f' {cell.label}' if cell.job else ''}: {judged[cell.id].reason}"
+        return Verdict("incomplete", "no required target was checked", judged)
+
+    def rank(cell: Cell) -> tuple[bool, ...]:
+        judgement = judged[cell.id]
+        return bool(cell.job), not cell.attempt, judgement.status == "skipped", judgement.blame is None
+
+    cell = min(unanswered, key=rank)
+    reason = f"{cell.target}{f' {cell.label}' if cell.job else ''}: {judged[cell.id].reason}"
+    return Verdict("incomplete", reason, judged, blame=judged[cell.id].blame)
 
 
 def _why_it_passes(gate: Gate, cells: list[Cell], judged: dict[int, Judgement]) -> str:
-    names = _some(list(dict.fromkeys(cell.target for cell in cells)))
+    names = some(list(dict.fromkeys(cell.target for cell in cells)))
     checks = [cell for cell in cells if cell.job]
     count = {1: "its gate passes", 2: "both required gates pass"}.get(
         len(checks), f"all {len(checks)} required gates pass"
     )
     parts = [f"it builds on {names}" + (f", and {count}" if checks else "; no workload was run")]
     parts += dict.fromkeys(judged[cell.id].reason for cell in checks if judged[cell.id].reason)
-    optional = [
-        cell for cell in gate.cells if cell.role == "candidate" and cell.target not in set(gate.required_targets)
-    ]
+    parts += _weaker_evidence(checks, judged)
+    optional = [cell for cell in gate.own_cells if cell.target not in gate.required_targets]
     for status, verb in (("fail", "failed"), ("incomplete", "gave no answer")):
         if others := list(dict.fromkeys(cell.target for cell in optional if judged[cell.id].status == status)):
-            parts.append(f"optional {_some(others)} {verb}")
+            parts.append(f"optional {some(others)} {verb}")
     return "; ".join(parts)
 
 
-def _some(names: list[str]) -> str:
-    shown = names if len(names) <= 4 else [*names[:3], f"{len(names) - 3} more"]
-    return " and ".join(filter(None, [", ".join(shown[:-1]), shown[-1]]))
+def _weaker_evidence(checks: list[Cell], judged: dict[int, Judgement]) -> list[str]:
+    """Name each limit that had no control, and each result that stood in for one."""
+    unjudged: dict[tuple[str, str], list[str]] = {}
+    stood_in: dict[str, list[str]] = {}
+    for cell in checks:
+        judgement, facts = judged[cell.id], cell.reference_facts
+        if judgement.unjudged:
+            unjudged.setdefault((cell.target, judgement.because), []).extend(judgement.unjudged)
+        if cell.reference and facts.get("only_supports"):
+            stood_in.setdefault(f"{facts['spec']} ({facts['how']})", []).append(f"{cell.target} {cell.label}")
+    places: dict[tuple[str, str], list[str]] = {}
+    for (target, why), metrics in unjudged.items():
+        places.setdefault((", ".join(dict.fromkeys(metrics)), why), []).append(target)
+    sentences = [f"{some(steps)} held against {name}, for want of a control" for name, steps in stood_in.items()]
+    for (names, why), targets in places.items():
+        sentences.append(f"a change in {names} went unjudged on {some(targets)}{f', since {why}' if why else ''}")
+    return sentences

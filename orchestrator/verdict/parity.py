@@ -1,28 +1,52 @@
 """Judge a parity job: every target must print the same cases with the same values."""
 
+from collections.abc import Mapping
+
 from orchestrator.evidence.models import Cell
 from orchestrator.verdict.cells import Judgement
 
+Printed = Mapping[str, Mapping[str, str]]
+"""By target, each case's value."""
 
-def judge_parity(cell: Cell, peers: list[Cell], required: set[str]) -> Judgement:
-    """`peers` are the other targets' measured cells of this job. An optional target cannot fail a required one."""
-    assert cell.attempt
-    ours, expected = cell.attempt.result.cases, cell.rules["cases"]
-    theirs = {peer.target: peer.attempt.result.cases for peer in peers if peer.attempt}
-    binding = {name: cases for name, cases in theirs.items() if name in required or cell.target not in required}
-    mismatches = []
-    for case in sorted({*ours, *expected, *(case for cases in binding.values() for case in cases)}):
-        value = ours.get(case, "nothing")
-        others = {
-            name: cases.get(case, "nothing") for name, cases in theirs.items() if cases.get(case, "nothing") != value
-        }
-        if expected[case] != value if case in expected else others.keys() & binding.keys():
-            against = [f"{other} on {name}" for name, other in others.items()]
-            against += [f"{expected[case]} expected"] if case in expected else []
-            mismatches.append(f"{case} is {value} on {cell.target}, against {' and '.join(against)}")
-    if mismatches:
-        more = f"; and {len(mismatches) - 3} more" if len(mismatches) > 3 else ""
-        return Judgement("fail", "; ".join(mismatches[:3]) + more)
-    if not expected and not binding and ours not in theirs.values():
+
+def judge_parity(cell: Cell, printed: Printed, required: set[str]) -> Judgement:
+    if found := list(mismatches(cell, printed, required).values()):
+        more = f"; and {len(found) - 3} more" if len(found) > 3 else ""
+        return Judgement("fail", "; ".join(found[:3]) + more)
+    others = [cases for name, cases in printed.items() if name != cell.target]
+    if not cell.rules["cases"] and not _binding(cell, printed, required) and printed[cell.target] not in others:
         return Judgement("incomplete", "no other target gave the same values, and the job names no expected `cases`")
     return Judgement("pass")
+
+
+def mismatches(cell: Cell, printed: Printed, required: set[str]) -> dict[str, str]:
+    """A sentence for each case in which the cell's target is out of line."""
+    ours, expected, binding = printed[cell.target], cell.rules["cases"], _binding(cell, printed, required)
+    found = {}
+    for case in sorted({*ours, *expected, *(case for name in binding for case in printed[name])}):
+        value = ours.get(case, "nothing")
+        values = {name: cases.get(case, "nothing") for name, cases in printed.items()}
+        others = {name: other for name, other in values.items() if other != value}
+        if expected[case] != value if case in expected else others.keys() & binding:
+            against = [f"{other} on {name}" for name, other in others.items()]
+            against += [f"{expected[case]} expected"] if case in expected else []
+            found[case] = f"{case} is {value} on {cell.target}, against {' and '.join(against)}"
+    return found
+
+
+def peers_of(cell: Cell) -> list[Cell]:
+    """This job on every target that has measured it, the cell's own included."""
+    assert cell.gate
+    same_job = [
+        peer for peer in cell.gate.own_cells if peer.job == cell.job and (peer is cell or peer.target != cell.target)
+    ]
+    return [peer for peer in same_job if peer.attempt and peer.attempt.outcome == "measured" and not peer.skipped]
+
+
+def printed_by(cells: list[Cell]) -> Printed:
+    return {cell.target: cell.attempt.result.cases for cell in cells if cell.attempt}
+
+
+def _binding(cell: Cell, printed: Printed, required: set[str]) -> set[str]:
+    """The targets that it must agree with. An optional target cannot fail a required one."""
+    return {name for name in printed if name != cell.target and (name in required or cell.target not in required)}

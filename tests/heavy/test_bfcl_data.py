@@ -12,7 +12,7 @@ import pytest
 
 from orchestrator.contract.bfcl.archive import unpack
 from orchestrator.contract.bfcl.checker import Checker
-from orchestrator.contract.replies import Reply, ToolCall
+from orchestrator.contract.formats.replies import Reply, ToolCall
 from orchestrator.kinds.bfcl.dataset import bundle
 from orchestrator.kinds.bfcl.draw import Draw
 from orchestrator.kinds.bfcl.responses import rescore

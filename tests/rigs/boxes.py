@@ -63,9 +63,12 @@ def starts(lab, name):
 
 
 def runners(lab):
-    """The supervisor and then the worker, of a lab that has one run."""
+    """The supervisor and then the worker, of a lab that has one run beside its controls."""
+    own = os.fsencode(run_folder(lab).path.name)
     found = [processes.read(pid) for pid in set(lab.strays())]
-    found = [proc for proc in found if proc and b"\0supervise\0" in _arguments(proc.pid)]
+    found = [
+        proc for proc in found if proc and b"\0supervise\0" in _arguments(proc.pid) and own in _arguments(proc.pid)
+    ]
     return [proc.pid for proc in sorted(found, key=lambda proc: proc.parent in {each.pid for each in found})]
 
 
@@ -82,8 +85,8 @@ def kill(*pids):
 
 
 def run_folder(lab):
-    [path] = lab.folder.glob("boxes/*/runs/train-*")
-    return RunFolder(path)
+    [run] = [run for run in map(RunFolder, lab.folder.glob("boxes/*/runs/train-*")) if not run.plan.after]
+    return run
 
 
 class Bench:

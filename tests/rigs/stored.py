@@ -10,7 +10,7 @@ from orchestrator.contract.files import digest
 from orchestrator.contract.result import Result
 from orchestrator.evidence import queries
 from orchestrator.evidence.models import Gate, Run
-from orchestrator.gating.prepare.start import cell_for
+from orchestrator.gating.prepare.runs import cell_for
 from orchestrator.gating.project import Project
 from orchestrator.plan.options import Options
 from orchestrator.plan.step_spec import check_spec

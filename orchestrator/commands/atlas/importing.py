@@ -11,7 +11,7 @@ from orchestrator.contract import limits
 from orchestrator.errors import UsageError
 from orchestrator.evidence import queries
 from orchestrator.evidence.models import UNKNOWN_HOST, Attempt, Cell
-from orchestrator.gating.prepare.start import cell_for
+from orchestrator.gating.prepare.runs import cell_for
 from orchestrator.gating.project import Project
 from orchestrator.plan.planner import chosen_targets
 from orchestrator.report import wording

@@ -6,9 +6,10 @@ from pathlib import Path
 
 from orchestrator.commands.history.results import unlike
 from orchestrator.config.load import Config
-from orchestrator.contract import atlas_record, limits
-from orchestrator.contract.atlas_record import AtlasRecord
+from orchestrator.contract import limits
 from orchestrator.contract.files import digest, read_record
+from orchestrator.contract.formats import atlas_record
+from orchestrator.contract.formats.atlas_record import AtlasRecord
 from orchestrator.contract.result import Outcome, Result
 from orchestrator.contract.secrets import redact
 from orchestrator.contract.vendors import VENDORS

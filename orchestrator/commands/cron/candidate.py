@@ -1,13 +1,11 @@
 """Pick the candidate from the labelled PRs, and tell those that are left out."""
 
-import time
-
 from sqlalchemy import update
 
-from orchestrator.commands.cron import due
 from orchestrator.commands.cron.tick_log import TickLog
 from orchestrator.commands.pick.picker import Dropped, NoAnswer, Picked, Picker, build_now, read_build
 from orchestrator.contract.files import digest
+from orchestrator.evidence import queries
 from orchestrator.evidence.already_said import AlreadySaid
 from orchestrator.evidence.columns import Origin
 from orchestrator.evidence.models import Gate
@@ -50,13 +48,18 @@ class Candidate:
                 self._tick_log.add("dropped", f"{pr.label} is left out: {reason}.", number=pr.number, reason=reason)
             if self._settings.cron.post and said.get(f"posted {pr.label}") != post.gist:
                 with self._tick_log.noting_trouble(), posting(self._workspace, self._settings) as poster:
-                    poster.send([post], time.time())
+                    poster.send([post], self._newest_gate(), "left out", "any")
                     said.set(f"posted {pr.label}", post.gist)
+
+    def _newest_gate(self) -> int:
+        """Leaving a PR out is newer than every gate so far."""
+        with self._workspace.db.read() as session:
+            return queries.latest_gates(session, 1)[0].id
 
     def _answer(self, request: GateRequest) -> int:
         tries = self._settings.cron.tries
         with self._workspace.db.read() as session:
-            earlier = due.latest(session, tries, Gate.identity == request.identity)
+            earlier = queries.latest_gates(session, tries, Gate.identity == request.identity)
         if earlier and earlier[0].finished and (len(earlier) == tries or self._is_answered(earlier[0].id)):
             return earlier[0].id
         self.has_built = True
@@ -74,10 +77,10 @@ class Candidate:
         cron = self._settings.cron
         with self._workspace.db.write() as session:
             same = Gate.identity == session.get_one(Gate, gate_id).identity
-            if len(due.latest(session, cron.tries, same)) == cron.tries:
+            if len(queries.latest_gates(session, cron.tries, same)) == cron.tries:
                 delivery = {"origin": Origin.CRON_CANDIDATE, "wants_post": cron.post, "announced": None}
                 session.execute(update(Gate).where(Gate.id == gate_id).values(delivery))
-        self._tick_log.problems(deliver(self._workspace, gate_id, self._settings))
+        self._tick_log.problems(deliver(self._workspace, gate_id, self._tick_log, self._settings))
 
     def _post(self, picked: Picked, dropped: Dropped) -> Post:
         pr, facts = dropped.pr, dropped.document()

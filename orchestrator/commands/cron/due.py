@@ -4,17 +4,9 @@ from collections.abc import Sequence
 from dataclasses import replace
 from itertools import takewhile
 
-from sqlalchemy import ColumnElement, select
-from sqlalchemy.orm import Session
-
 from orchestrator.evidence.models import Gate
 from orchestrator.gating.project import Project
 from orchestrator.source.stack.compose import restack
-
-
-def latest(session: Session, count: int, *conditions: ColumnElement[bool]) -> Sequence[Gate]:
-    """Newest first."""
-    return session.scalars(select(Gate).where(*conditions).order_by(Gate.id.desc()).limit(count)).all()
 
 
 def is_due(earlier: Sequence[Gate], identity: str, tries: int) -> bool:

@@ -42,6 +42,8 @@ class Tick:
             self._tick_log.problems(check_can_post(self._settings))
         with self._tick_log.noting_trouble():
             self._cancel_superseded()
+        with self._tick_log.noting_trouble():
+            self._review_passes()
         with self._tick_log.noting_trouble(), alone(self._folder / "checks.lock") as ours:
             if ours and self._cron.check_prs:
                 self._check_prs()
@@ -68,6 +70,12 @@ class Tick:
                     self._tick_log.add(
                         "cancelled", f"Gate {gate_id} is cancelled: a push has outdated it.", gate=gate_id
                     )
+
+    def _review_passes(self) -> None:
+        with self._db.read() as session:
+            watched = queries.watched_gates(session)
+        if watched:
+            self._collector.review_passes(self._settings, self._trust.open_pulls)
 
     def _check_prs(self) -> None:
         pulls = self._trust.open_pulls.values()
@@ -151,7 +159,7 @@ class Tick:
         request = self._project.ask(stack, Options(build_only=origin == Origin.CRON_PR_BUILD))
         with locked(self._folder / "due.lock"):
             with self._db.read() as session:
-                earlier = due.latest(session, self._cron.tries, Gate.origin == origin, *place)
+                earlier = queries.latest_gates(session, self._cron.tries, Gate.origin == origin, *place)
                 same = queries.latest_gate(session, request.identity)
             if (same and not same.finished) or not due.is_due(earlier, request.identity, self._cron.tries):
                 return None

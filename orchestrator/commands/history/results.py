@@ -42,7 +42,9 @@ def described(attempt: Attempt, cell: Cell | None, expect: limits.Expect) -> Sto
         "created": attempt.created,
         "host": attempt.host,
         "status": status,
-        "reason": judge(attempt, cell.expect, cell.reference).reason if cell and regressed else result.reason,
+        "reason": judge(attempt, cell.expect, cell.reference, cell.keeps_tests).reason
+        if cell and regressed
+        else result.reason,
         "imported": bool(attempt.imported),
         "whole": attempt.whole,
         "stopped": result.stopped,

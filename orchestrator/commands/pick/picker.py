@@ -125,7 +125,7 @@ def read_build(project: Project, gate_id: int) -> Built:
     with project.workspace.db.read() as session:
         gate = session.get_one(Gate, gate_id)
         judged, errors = decide(gate).cells, dict[str, list[TracedError]]()
-        for cell in gate.cells:
+        for cell in gate.own_cells:
             status, reason = judged[cell.id].status, judged[cell.id].reason
             # With no run, the target's sources are not in this tree, and that is up to the PRs.
             if status == "fail" or not cell.run:
@@ -141,9 +141,15 @@ class Picker:
     """`answer` returns the id of an ended gate for the request."""
 
     def __init__(
-        self, project: Project, stack: Stack, targets: list[str], answer: Callable[[GateRequest], int]
+        self,
+        project: Project,
+        stack: Stack,
+        targets: list[str],
+        answer: Callable[[GateRequest], int],
+        rerun: bool = False,
     ) -> None:
         self._project, self._stack, self._answer = project, stack, answer
+        self._rerun = rerun
         self._repo = project.mirror.repo
         plans = project.planner.targets(stack, Options(targets, build_only=True))
         self._targets = [plan.name for plan in plans if plan.required]
@@ -174,7 +180,7 @@ class Picker:
             yield from pairs or [alone | before]
 
     def build(self, subset: Subset) -> frozenset[Error]:
-        request = self._project.ask(self._merged(subset), Options(self._targets, build_only=True))
+        request = self._project.ask(self._merged(subset), Options(self._targets, build_only=True, rerun=self._rerun))
         built = self._built[subset] = replace(read_build(self._project, self._answer(request)), stack=request.stack)
         return frozenset(self._clues.error(found) for errors in built.errors.values() for found in errors)
 

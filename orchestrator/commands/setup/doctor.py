@@ -12,8 +12,8 @@ from orchestrator.commands.setup.examine_project import check_files, check_forge
 from orchestrator.commands.setup.like_cron import check_like_cron
 from orchestrator.commands.setup.remark import Remark, all_well
 from orchestrator.contract.files import locked
+from orchestrator.contract.formats.text import uncoloured
 from orchestrator.contract.secrets import redact
-from orchestrator.contract.text import uncoloured
 from orchestrator.errors import TrainError
 from orchestrator.gating.project import Project
 from orchestrator.plan.options import Options

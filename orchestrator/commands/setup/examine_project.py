@@ -14,6 +14,7 @@ from orchestrator.contract.result import Grade
 from orchestrator.errors import TrainError, UsageError
 from orchestrator.gating.deliver.posting import connect_forge
 from orchestrator.gating.prepare.references import References
+from orchestrator.gating.prepare.stored_results import StoredResults
 from orchestrator.gating.project import GateRequest, Project
 from orchestrator.kinds import kind_of
 from orchestrator.plan.planner import TargetPlan
@@ -123,7 +124,7 @@ def _verdicts(request: GateRequest, plan: TargetPlan) -> Iterator[tuple[str, Gra
 def _has_reference(request: GateRequest, spec: StepSpec) -> bool:
     project = request.project
     with project.workspace.db.read() as session:
-        return bool(References(session, project.planner, request.stack, None, False).choose(spec).stored)
+        return bool(References(StoredResults(session, project.planner), request.stack, None, False).choose(spec).stored)
 
 
 def check_forge(settings: Settings) -> list[Remark]:

@@ -10,8 +10,8 @@ from typing import Any
 from orchestrator.contract.bfcl.archive import Row
 from orchestrator.contract.bfcl.subsets import HALLUCINATION
 from orchestrator.contract.files import digest
+from orchestrator.contract.formats.replies import Reply, ToolCall
 from orchestrator.contract.paired import Sample
-from orchestrator.contract.replies import Reply, ToolCall
 
 ENUMS = "bfcl_eval.constants.enums"
 TYPE_MAPPINGS = "bfcl_eval.constants.type_mappings"

@@ -5,11 +5,13 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Literal
 
 from orchestrator.contract.files import digest, locked
 from orchestrator.errors import TrainError, UsageError
-from orchestrator.evidence.already_said import AlreadySaid
+from orchestrator.evidence.columns import Told
+from orchestrator.evidence.database import Database
+from orchestrator.evidence.models import Gate, Posted
 from orchestrator.gating.workspace import Workspace
 from orchestrator.report.comment import comment
 from orchestrator.report.markdown import scrub
@@ -19,6 +21,9 @@ from orchestrator.schema.settings import Settings
 if TYPE_CHECKING:
     from orchestrator.forge import Forge, State
 
+
+Overwrite = Literal["any", "older", "its own"]
+"""Which earlier posts a gate may replace."""
 
 _LONGEST_STACK_NAME = 70
 _ABOUT_ONE_PR = (403, 404, 422)
@@ -62,13 +67,14 @@ def check_can_post(settings: Settings) -> list[str]:
     return []
 
 
-def posts_for(folder: Path, report: Report, with_comment: bool) -> list[Post]:
+def posts_for(folder: Path, report: Report, with_comment: bool, with_statuses: bool = True) -> list[Post]:
     stack = report.stack
     # A narrowed run gets statuses of its own, so that it can neither overwrite a full gate's nor pass for one.
     kinds = {"builds only": "train/build", "fast": "train/fast"}
     kind = next((kinds[word] for word in report.narrowed if word in kinds), "train")
     covers = covering(stack.base_name, [pr.number or pr.branch for pr in stack.prs])
     statuses = [_status(report, target, f"{kind}/{target.name}", covers) for target in report.targets]
+    statuses = statuses if with_statuses else []
     body, gist = (comment(folder, report), _gist(folder, report)) if with_comment else (None, "")
     posts = [Post(pr.number, pr.head, statuses, body, gist) for pr in stack.prs]
     return posts or [Post(None, stack.base, statuses)]
@@ -83,21 +89,28 @@ def covering(base: str, prs: list[object]) -> str:
 @contextmanager
 def posting(workspace: Workspace, settings: Settings) -> Iterator["Poster"]:
     with connect_forge(settings) as forge, locked(workspace.state / "posted.lock"):
-        yield Poster(forge, AlreadySaid(workspace.db, "posted"))
+        yield Poster(forge, workspace.db)
 
 
 class Poster:
-    def __init__(self, forge: "Forge", said: AlreadySaid) -> None:
-        self._forge, self._said = forge, said
+    def __init__(self, forge: "Forge", db: Database) -> None:
+        self.forge, self._db = forge, db
 
-    def send(self, posts: list[Post], asked_at: float, overrule: bool = False) -> None:
-        """What was asked later than `asked_at` stays, unless overruled. A locked PR does not silence the others."""
+    def send(self, posts: list[Post], gate_id: int, told: Told, overwrite: Overwrite) -> None:
+        """A locked PR does not silence the others."""
         from orchestrator.forge import ForgeError
+
+        def takes(place: str) -> bool:
+            return self._takes(place, gate_id, told, overwrite)
 
         refusals = []
         for post in posts:
             try:
-                self._send(post, asked_at, overrule)
+                for status in post.statuses:
+                    if takes(f"{post.head} {status.context}"):
+                        self.forge.put_status(post.head, status.context, status.state, scrub(status.description))
+                if post.number and post.comment and takes(f"#{post.number}"):
+                    self.forge.put_comment(post.number, post.comment, post.gist)
             except ForgeError as error:
                 if error.status not in _ABOUT_ONE_PR:
                     raise
@@ -105,22 +118,36 @@ class Poster:
         if refusals:
             raise refusals[0]
 
-    def _send(self, post: Post, asked_at: float, overrule: bool) -> None:
-        def is_newest(place: str) -> bool:
-            if newest := overrule or float(self._said.get(place) or 0) <= asked_at:
-                self._said.set(place, asked_at)
-            return newest
+    def _takes(self, place: str, gate_id: int, told: Told, overwrite: Overwrite) -> bool:
+        with self._db.write() as session:
+            standing = session.get(Posted, place)
+            if overwrite == "its own" and (not standing or standing.gate_id != gate_id or standing.told != "pass"):
+                return False
+            if overwrite == "older" and standing and not _is_newer(session.get_one(Gate, gate_id), standing.gate):
+                return False
+            session.merge(Posted(place=place, gate_id=gate_id, told=told))
+        return True
 
-        for status in post.statuses:
-            if is_newest(f"{post.head} {status.context}"):
-                self._forge.put_status(post.head, status.context, status.state, scrub(status.description))
-        if post.number and post.comment and is_newest(f"#{post.number}"):
-            self._forge.put_comment(post.number, post.comment, post.gist)
+
+def _is_newer(ours: Gate, theirs: Gate) -> bool:
+    """Where both have the same content, by its attempts: a later gate may only have reused an earlier one."""
+    their_attempts = {cell.key: cell.attempt.order for cell in theirs.own_cells if cell.key and cell.attempt}
+    pairs = [
+        (cell.attempt.order, their_attempts[cell.key])
+        for cell in ours.own_cells
+        if cell.attempt and cell.key in their_attempts
+    ]
+    newer, older = any(mine > other for mine, other in pairs), any(mine < other for mine, other in pairs)
+    if newer == older or ours.stack.tree != theirs.stack.tree:
+        return ours.id >= theirs.id
+    return newer
 
 
 def _status(report: Report, target: TargetReport, context: str, covers: str) -> CommitStatus:
     if not report.stack.tree:
         return CommitStatus(context, "failure", f"{covers}: {report.reason}")
+    if report.withdrawn:
+        return CommitStatus(context, "error", f"{covers}: withdrawn, since {report.withdrawn}")
     outcome = target.reason if target.required else f"(optional) {target.reason}"
     state = _STATES.get(target.status, "error")
     if report.verdict == "pass":
@@ -137,7 +164,7 @@ def _status(report: Report, target: TargetReport, context: str, covers: str) -> 
 
 def _gist(folder: Path, report: Report) -> str:
     """A digest of what the comment tells, less which gate it was and what that gate reused."""
-    unreused = {"reused": False, "reused_from": None}
+    unreused = {"reused": False, "reused_from": None, "not_reused": None}
     targets = []
     for target in report.targets:
         checks = [check.model_copy(update=unreused | {"order": 0}) for check in target.gates]

@@ -15,15 +15,21 @@ from orchestrator.boxes.connection import Event, Left, RunConnection, RunRequest
 from orchestrator.boxes.mode import Mode
 from orchestrator.contract.messages import Progress
 from orchestrator.contract.result import Result
+from orchestrator.errors import TrainError
 from orchestrator.evidence import queries
 from orchestrator.evidence.columns import RunState
 from orchestrator.evidence.models import Gate, Run
 from orchestrator.gating import lifecycle
 from orchestrator.gating.follow.heads import check_heads
 from orchestrator.gating.follow.ingest import ingest
+from orchestrator.gating.follow.signals import signals_for
+from orchestrator.gating.project import Project
+from orchestrator.gating.settle.settle import Settler
 from orchestrator.gating.watcher import Watcher
 from orchestrator.gating.workspace import Workspace
-from orchestrator.verdict.gate import decide
+from orchestrator.schema.settings import Settings
+from orchestrator.source.stack.compose import restore
+from orchestrator.source.stack.mirror import Mirror
 
 _LOOK_FOR_CANCEL = 2.0
 _CHECK_HEADS = 600.0
@@ -38,26 +44,31 @@ class _Attended:
     progress_stored: float = 0
 
 
-def follow(workspace: Workspace, gate_id: int, mode: Mode, watcher: Watcher) -> Gate:
+def follow(workspace: Workspace, gate_id: int, mode: Mode, watcher: Watcher, project: Project | None = None) -> Gate:
     """Returns the gate with its runs, once every connection has ended."""
-    _Follower(workspace, gate_id, mode, watcher).follow()
+    _Follower(workspace, gate_id, mode, watcher, Settler(workspace, gate_id, project)).follow()
     with workspace.db.read() as session:
         return session.get_one(Gate, gate_id, options=[selectinload(Gate.runs)])
 
 
 class _Follower:
-    def __init__(self, workspace: Workspace, gate_id: int, mode: Mode, watcher: Watcher) -> None:
+    def __init__(self, workspace: Workspace, gate_id: int, mode: Mode, watcher: Watcher, settler: Settler) -> None:
         self._workspace, self._db, self._gate_id = workspace, workspace.db, gate_id
-        self._mode, self._watcher = mode, watcher
+        self._mode, self._watcher, self._settler = mode, watcher, settler
         self._inbox: queue.SimpleQueue[tuple[int, Event]] = queue.SimpleQueue()
         self._attended: dict[int, _Attended] = {}
+        self._called: set[int] = set()
         self._warned_of_heads = False
         with self._db.read() as session:
-            self._settings = session.get_one(Gate, gate_id).settings
+            gate = session.get_one(Gate, gate_id)
+            self._settings = gate.settings
+        _restore_mirror(workspace, self._settings, gate)
 
     def follow(self) -> None:
         try:
-            self._connect()
+            self._connect(self._mode)
+            if not self._attended:
+                self._coordinate()
             last_look = last_heads = time.monotonic()
             while self._attended:
                 with contextlib.suppress(queue.Empty):
@@ -78,15 +89,18 @@ class _Follower:
         with self._db.read() as session:
             return session.get_one(Gate, self._gate_id)
 
-    def _connect(self) -> None:
+    def _connect(self, mode: Mode) -> None:
+        """Call the box of each run that this controller has not called yet."""
         with self._db.write() as session:
-            runs = [run for run in session.get_one(Gate, self._gate_id).runs if not run.is_over]
+            gate = session.get_one(Gate, self._gate_id)
+            runs = [run for run in gate.runs if not run.is_over and run.id not in self._called]
             for run in runs:
                 tell = partial(self._post, run.id)
-                connection = RunConnection(self._request(session, run), self._workspace.repo, self._mode, tell)
+                connection = RunConnection(self._request(session, run), self._workspace.repo, mode, tell)
                 self._attended[run.id] = _Attended(run, connection)
-                lifecycle.attending(run, may_start=self._mode is not Mode.PEEK)
-        self._coordinate()
+                self._called.add(run.id)
+                lifecycle.attending(run, may_start=mode is not Mode.PEEK)
+        self._signal()
         for run in runs:
             self._watcher.progress(run, run.progress or {"phase": "connecting"})
             self._attended[run.id].connection.start()
@@ -162,31 +176,36 @@ class _Follower:
         self._coordinate()
 
     def _coordinate(self) -> None:
-        """Signal each box that should give up some of its work."""
+        """Rule on what has come in, and start the controls that this calls for, even for a mere look."""
+        self._settler.settle()
+        with self._db.read() as session:
+            runs = session.get_one(Gate, self._gate_id).runs
+        if any(not run.is_over and run.id not in self._called for run in runs):
+            self._connect(Mode.LAUNCH if self._mode is Mode.PEEK else self._mode)
+        else:
+            self._signal()
+
+    def _signal(self) -> None:
         if not self._attended:
             return
         with self._db.read() as session:
-            gate = session.get_one(Gate, self._gate_id)
-            verdict = decide(gate)
-            unmeasured = {
-                (run.target, run.host) for run in gate.runs if run.role == "candidate" and run.is_over and run.trouble
-            }
-        stops = verdict.word == "fail" and not gate.options.keep_going
-        for attended in self._attended.values():
-            run, connection = attended.run, attended.connection
-            if gate.cancelled:
-                connection.signal("cancel", "cancelled")
-            elif run.role == "reference" and (run.target, run.host) in unmeasured:
-                connection.signal("cancel", "the stack itself was not measured")
-            elif stops and verdict.broken_build:
-                connection.signal("cancel" if run.role == "reference" else "stop", verdict.broken_build)
-            elif stops:
-                connection.signal("skip", verdict.reason.partition(":")[0])
+            signals = signals_for(session.get_one(Gate, self._gate_id))
+        for run_id in signals.keys() & self._attended.keys():
+            self._attended[run_id].connection.signal(*signals[run_id])
 
     def _warn_of_moved_heads(self) -> None:
         if self._warned_of_heads:
             return
-        if stale := check_heads(self._workspace, self._settings, self._gate()).get("stale"):
+        if stale := check_heads(self._workspace, self._gate_id).get("stale"):
             self._warned_of_heads = True
             number = self._gate_id
             self._watcher.notice(f"Gate {number} will be stale: {stale}. `train cancel {number}` stops it.")
+
+
+def _restore_mirror(workspace: Workspace, settings: Settings, gate: Gate) -> None:
+    """Someone may have deleted it. If the origin cannot help either, what needs the trees says so."""
+    if not workspace.repo.commit(gate.stack.commit):
+        with contextlib.suppress(TrainError):
+            mirror = Mirror(workspace.state, settings.repo)
+            for stack in filter(None, (gate.stack, gate.against)):
+                restore(mirror, stack)

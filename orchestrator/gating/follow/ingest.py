@@ -7,12 +7,14 @@ from sqlalchemy.orm import Session
 
 from orchestrator.contract.result import BuildError, Result
 from orchestrator.evidence import queries
+from orchestrator.evidence.columns import untraced
 from orchestrator.evidence.models import Attempt, Cell, Run
 from orchestrator.gating import lifecycle
 from orchestrator.gating.follow.culprits import explain_build
 from orchestrator.gating.workspace import Workspace
 from orchestrator.kinds import kind_of
 from orchestrator.schema.settings import Settings
+from orchestrator.source.git import GitError
 
 
 def ingest(workspace: Workspace, settings: Settings, run_id: int, name: str, result: Result) -> None:
@@ -27,7 +29,10 @@ def ingest(workspace: Workspace, settings: Settings, run_id: int, name: str, res
         if cell.is_build and result.outcome == "failed":
             result.diagnostics = _first_causes(folder / "build.log", result)
         found = session.get_one(Attempt, result.reused_attempt).result if result.reused_attempt else result
-        diagnostics = explain_build(workspace.repo, settings, cell, run.gate.stack, found.diagnostics)
+        try:
+            diagnostics = explain_build(workspace.repo, settings, cell, run.gate.stack, found.diagnostics)
+        except GitError:
+            diagnostics = [untraced(error) for error in found.diagnostics]
     with workspace.db.write() as session:
         cell = session.get_one(Cell, cell.id)
         run = session.get_one(Run, run_id)
@@ -35,7 +40,8 @@ def ingest(workspace: Workspace, settings: Settings, run_id: int, name: str, res
             return
         lifecycle.received(run, name)
         attempt = _attempt_for(session, cell, name, result)
-        if attempt:
+        if attempt and not attempt.id:
+            attempt.reads_digest = queries.store_blob(session, result.reads) if result.reads else None
             session.add(attempt)
         # A rebuild after an interruption takes nothing away from a step that has its answer.
         answered = cell.attempt and cell.attempt.outcome != "trouble"
@@ -43,6 +49,8 @@ def ingest(workspace: Workspace, settings: Settings, run_id: int, name: str, res
             return
         cell.attempt, cell.key, cell.reused_by = attempt or cell.attempt, result.key, result.reused_by
         cell.skipped = None if attempt else result.reason
+        if cell.ruling is not None:
+            lifecycle.ruled(cell, {"waiting": "waiting for its control"})
         cell.hardware, cell.diagnostics = result.hardware or None, diagnostics
 
 

@@ -16,6 +16,8 @@ from orchestrator.contract.files import digest
 from orchestrator.contract.plan import BUILD, KnownResult, Plan, Source, Step
 from orchestrator.contract.settings import JobSettings, ProfileSettings, TargetSettings
 from orchestrator.gating.prepare.planned_step import PlannedStep
+from orchestrator.gating.prepare.stored_results import Match
+from orchestrator.plan.shell_lines import strict
 from orchestrator.plan.step_spec import StepSpec
 from orchestrator.report.templates import plain_template
 from orchestrator.schema.settings import Target
@@ -36,11 +38,13 @@ def sources_for(mirror: Mirror, stack: Stack) -> list[Source]:
 def bare_plan(config: Config, name: str, target: Target, purpose: str, sources: list[Source]) -> Plan:
     """A plan with no step but an unkeyed build."""
     template = target.launcher_traits.script_template
+    settings = cast(TargetSettings, target.model_dump(mode="json", exclude={"checks"}))
+    settings["build"]["run"] = strict(target.build.run)
     return Plan(
         purpose=f"{getpass.getuser()} on {socket.gethostname().partition('.')[0]}: {purpose} for {name}",
         project=digest(config.settings.repo)[:8],
         name=name,
-        target=cast(TargetSettings, target.model_dump(mode="json", exclude={"checks"})),
+        target=settings,
         sources=sources,
         build=Step(BUILD),
         checks=[],
@@ -50,8 +54,11 @@ def bare_plan(config: Config, name: str, target: Target, purpose: str, sources: 
 
 def bare_step(name: str, spec: StepSpec) -> Step:
     """A step with its settings, and no keys or reference."""
-    job = {"name": spec.job_name, **spec.job.model_dump(mode="json", exclude={"expect"})} if spec.job else None
-    profile = spec.profile.model_dump(mode="json") if spec.profile else None
+    job = None
+    if spec.job:
+        job = {"name": spec.job_name, **spec.job.model_dump(mode="json", exclude={"expect"})}
+        job |= {key: strict(job[key]) for key in spec.job.shell_keys}
+    profile = spec.profile.model_dump(mode="json") | {"serve": strict(spec.profile.serve)} if spec.profile else None
     return Step(name, job=cast(JobSettings | None, job), profile=cast(ProfileSettings | None, profile))
 
 
@@ -63,13 +70,23 @@ def frozen_step(config: Config, name: str, step: PlannedStep, host: str, fast: b
         bare_step(name, spec),
         source_key=step.source_key,
         kernel_free_key=step.kernel_free_key,
-        known={
-            key: KnownResult(attempt=attempt.id, order=list(attempt.order), fails=step.fails(attempt))
-            for key, attempt in step.known.items()
-        },
+        known={key: _known(step, match, host) for key, match in step.known.items()},
         files={file: base64.b64encode(content).decode() for file, content in files.items()},
         expect=spec.expect,
         reference_metrics=comparable(metrics, spec.expect, bool(reference and reference.host == host)),
         reference_samples=reference.samples if reference else None,
+        reference_identity=reference.result.identity if reference and not reference.imported else None,
+        reference_decides=not step.reference.facts.get("only_supports"),
+        standby=step.standby,
+        outlast=step.outlast,
         may_pass_early=fast and bool(reference) and not limits.breaches(metrics, spec.expect),
+    )
+
+
+def _known(step: PlannedStep, match: Match, host: str) -> KnownResult:
+    attempt = match.attempt
+    # Each box of a pool has its own copy of a model, with its own times.
+    outside = attempt.result.outside if attempt.host == host else {}
+    return KnownResult(
+        attempt=attempt.id, order=list(attempt.order), fails=step.fails(attempt), doubt=match.fit.doubt, outside=outside
     )

@@ -2,14 +2,12 @@
 
 from dataclasses import dataclass
 
-from sqlalchemy.orm import Session
-
 from orchestrator.contract import limits
 from orchestrator.evidence import queries
 from orchestrator.evidence.models import Attempt
 from orchestrator.gating.prepare.references import ReferenceChoice
+from orchestrator.gating.prepare.stored_results import Match, StoredResults
 from orchestrator.plan.options import Options
-from orchestrator.plan.planner import Planner, TargetPlan
 from orchestrator.plan.step_spec import StepSpec
 from orchestrator.source.stack.model import Stack
 from orchestrator.verdict.cells import judge, needs_reference
@@ -23,39 +21,51 @@ class PlannedStep:
     source_key: str
     kernel_free_key: str
     reference: ReferenceChoice
-    known: dict[str, Attempt]
-    likely_reused: Attempt | None
-    """The box's identity still has to match."""
+    known: dict[str, Match]
+    not_reused: str | None
     seconds: float
     from_history: bool
     chance_of_failure: float
+    standby: bool = False
+    outlast: float | None = None
+
+    @property
+    def likely_reused(self) -> Attempt | None:
+        """The box's identity still has to match."""
+        by_sources = [match.attempt for key, match in self.known.items() if key != match.attempt.result.objects_key]
+        return max(by_sources, key=lambda attempt: attempt.order, default=None)
 
     @property
     def cannot_be_judged(self) -> bool:
-        return needs_reference(self.spec.rules) and not (self.reference.stored or self.reference.measure)
+        return needs_reference(self.spec.rules) and "spec" not in self.reference.facts
 
     def fails(self, attempt: Attempt) -> bool:
-        return judge(attempt, self.spec.expect, self.reference.stored).status == "fail"
+        control = None if self.reference.facts.get("only_supports") else self.reference.stored
+        return judge(attempt, self.spec.expect, control, self.spec.keeps_tests).status == "fail"
 
 
 def planned_step(
-    session: Session,
-    planner: Planner,
-    plan: TargetPlan,
+    results: StoredResults,
     spec: StepSpec,
     stack: Stack,
     options: Options,
     reference: ReferenceChoice,
     by_objects: bool = True,
 ) -> PlannedStep:
+    session, planner = results.session, results.planner
     source_key = planner.source_key(spec, stack.tree)
     kernel_free_key = planner.kernel_free_key(spec, stack.tree) if by_objects else ""
-    known = {
-        key: attempt
-        for key, attempt in ([] if options.rerun else queries.reusable(session, source_key, kernel_free_key))
-        if attempt.host in plan.target.host and _answers(attempt, spec, options, reference)
-    }
-    by_sources = [attempt for key, attempt in known.items() if key != attempt.result.objects_key]
+    hosts = planner.config.settings.targets[spec.target].host
+    base_key = planner.source_key(spec, stack.base_tree)
+    known, refusals = {}, []
+    for key, match in ({} if options.rerun else _newest(results, source_key, kernel_free_key, stack, hosts)).items():
+        if refusal := _refusal(match, spec, options, reference, base_key):
+            refusals += [refusal] if key != match.attempt.result.objects_key else []
+        else:
+            known[key] = match
+    not_reused = "`--rerun` was given" if options.rerun else next(iter(refusals), None)
+    if not not_reused and all(key == match.attempt.result.objects_key for key, match in known.items()):
+        not_reused = results.what_changed(spec, stack.tree)
     usual = queries.usual_seconds(session, spec.series)
     guess = _GUESSED_SECONDS["build" if not spec.job else "served" if spec.profile else "plain"]
     return PlannedStep(
@@ -64,7 +74,7 @@ def planned_step(
         kernel_free_key,
         reference,
         known,
-        max(by_sources, key=lambda attempt: attempt.order, default=None),
+        not_reused,
         usual or (spec.job and spec.job.typical) or guess,
         usual is not None,
         queries.chance_of_failure(session, spec.series) if spec.job else 0,
@@ -75,11 +85,49 @@ def soonest_failure_first(steps: list[PlannedStep]) -> list[PlannedStep]:
     return sorted(steps, key=lambda step: step.seconds / step.chance_of_failure)
 
 
-def _answers(attempt: Attempt, spec: StepSpec, options: Options, reference: ReferenceChoice) -> bool:
-    """A run that stopped early answers only the question that stopped it, and a throttled one says nothing of speed."""
-    result = attempt.result
+def _newest(
+    results: StoredResults, source_key: str, kernel_free_key: str, stack: Stack, hosts: list[str]
+) -> dict[str, Match]:
+    """For each key, the newest attempt that may fit. If that cannot be reused, no older one is."""
+    newest: dict[str, Match] = {}
+    for match in results.by_sources(source_key, stack.tree):
+        earlier = newest.get(match.key)
+        if match.attempt.host in hosts and (not earlier or (earlier.fit.ruled_out and not match.fit.ruled_out)):
+            newest[match.key] = match
+    for match in results.by_objects(kernel_free_key, stack.tree) if kernel_free_key else ():
+        if match.fit.ruled_out or match.attempt.host not in hosts:
+            continue
+        for key, other in list(newest.items()):
+            if other.attempt.result.objects_key == match.key and other.attempt.order < match.attempt.order:
+                del newest[key]
+        newest[match.key] = match
+    return newest
+
+
+def _refusal(match: Match, spec: StepSpec, options: Options, reference: ReferenceChoice, base_key: str) -> str | None:
+    """Why a stored attempt does not answer this step."""
+    attempt, result = match.attempt, match.attempt.result
+    if match.fit.ruled_out:
+        return match.fit.ruled_out
+    if match.fit.doubt and not spec.job:
+        return "only a new build can show whether the changed files matter"
+    if match.is_void or (attempt.outcome == "failed" and not _failure_stands(match, base_key)):
+        return "its last try may have failed for something outside the tree"
     if result.stopped:
-        same_reference = bool(reference.stored and reference.stored.id == attempt.stopped_against)
-        return same_reference and (result.stopped == "regression" or options.fast)
-    suspect = result.throttled and limits.speed_metrics(spec.expect)
-    return not suspect or judge(attempt, spec.expect, reference.stored).status == "fail"
+        same_reference = reference.stored and reference.stored.id == attempt.stopped_against
+        answers = result.stopped == "regression" or (result.stopped == "identical" and options.fast)
+        return None if same_reference and answers else "its last try stopped early"
+    if result.throttled and limits.speed_metrics(spec.expect):
+        fails = judge(attempt, spec.expect, reference.stored).status == "fail"
+        return None if fails else "the GPU was throttled during its last try"
+    return None
+
+
+def _failure_stands(match: Match, base_key: str) -> bool:
+    """A build's failure shows by its error that it will last. A job's may be chance, and blames no one anew."""
+    if not match.attempt.result.lasting:
+        return False
+    blamed = [(cell, (cell.ruling or {}).get("blame")) for cell in match.cells]
+    is_the_bases_own = any(cell.source_key == base_key and blame in ("stack", "base") for cell, blame in blamed)
+    on_this_base = any(cell.base_key == base_key and blame == "stack" for cell, blame in blamed)
+    return match.attempt.job is None or is_the_bases_own or on_this_base

@@ -5,14 +5,17 @@ from typing import TypedDict
 
 from sqlalchemy.orm import Session
 
+from orchestrator.evidence import queries
 from orchestrator.evidence.columns import StoredFinding
 from orchestrator.gating.prepare.planned_step import PlannedStep, planned_step, soonest_failure_first
 from orchestrator.gating.prepare.references import ReferenceChoice, References
+from orchestrator.gating.prepare.stored_results import StoredResults
 from orchestrator.gating.project import GateRequest
 from orchestrator.plan.planner import TargetPlan
 from orchestrator.plan.step_spec import StepSpec
 from orchestrator.report.document import stack_document
 from orchestrator.report.model import StackReport
+from orchestrator.verdict.cells import missing_metrics, never_given
 
 
 class Reuse(TypedDict):
@@ -24,6 +27,7 @@ class Reuse(TypedDict):
 class StepPreview(TypedDict):
     reuse: Reuse | None
     reuse_if_same_objects: bool
+    not_reused: str | None
     seconds: float
     from_history: bool
 
@@ -35,6 +39,7 @@ class CheckPreview(StepPreview):
     measures_reference: bool
     withheld: str | None
     cannot_be_judged: bool
+    warnings: list[str]
 
 
 class TargetPreview(TypedDict):
@@ -62,8 +67,9 @@ def preview(request: GateRequest) -> Preview:
     project, stack = request.project, request.stack
     changed = project.mirror.repo.changed_paths(stack.base_tree, stack.tree)
     with project.workspace.db.read() as session:
-        references = References(session, project.planner, stack, request.against, request.options.rerun)
-        targets = [_target(session, request, references, plan, changed) for plan in request.targets]
+        results = StoredResults(session, project.planner)
+        references = References(results, stack, request.against, request.options.rerun)
+        targets = [_target(results, request, references, plan, changed) for plan in request.targets]
     return {
         "stack": stack_document(stack),
         "changed": len(changed),
@@ -73,8 +79,24 @@ def preview(request: GateRequest) -> Preview:
     }
 
 
+def likely_findings(request: GateRequest, results: StoredResults, target: str) -> list[StoredFinding]:
+    """Those in files that the target's latest build read, or that are new since."""
+    findings = request.findings(target)
+    build = queries.newest_cell(results.session, target, None, None) if findings else None
+    return results.compiled_only(findings, build, request.stack.tree)
+
+
+def warnings_about(session: Session, step: PlannedStep) -> list[str]:
+    """What is likely to keep a check from a verdict, said before its hours are spent."""
+    warnings = ["will run, but cannot pass: it has no `min`, `max` or reference"] if step.cannot_be_judged else []
+    last = queries.newest_whole(session, step.spec.series) if step.spec.expect else None
+    if last and (missing := missing_metrics(last, step.spec.expect)):
+        warnings.append(f"may get no verdict: last time {never_given(last, missing)}")
+    return warnings
+
+
 def _target(
-    session: Session, request: GateRequest, references: References, plan: TargetPlan, changed: list[str]
+    results: StoredResults, request: GateRequest, references: References, plan: TargetPlan, changed: list[str]
 ) -> TargetPreview:
     planner, stack = request.project.planner, request.stack
     after, before = (planner.survey.view(tree, plan.name) for tree in (stack.tree, stack.base_tree))
@@ -82,7 +104,7 @@ def _target(
     reached = {path: view.carrier(path) for path, view in seen_in.items() if view.sees(path)}
 
     def planned(spec: StepSpec, reference: ReferenceChoice) -> PlannedStep:
-        made = partial(planned_step, session, planner, plan, spec, stack, request.options, reference)
+        made = partial(planned_step, results, spec, stack, request.options, reference)
         # The second key is slow on a large tree, and tells something only where an earlier result might match it.
         quick = made(by_objects=False)
         return made() if quick.from_history and not quick.likely_reused else quick
@@ -102,9 +124,9 @@ def _target(
         "reached": list(reached),
         "carried_by": {path: carrier for path, carrier in reached.items() if carrier},
         "doubts": after.doubts,
-        "findings": [] if plan.missing_sources else request.findings(plan.name),
+        "findings": [] if plan.missing_sources else likely_findings(request, results, plan.name),
         "build": None if skipped else _step(build),
-        "gates": [_check(check) for check in checks],
+        "gates": [_check(results.session, check) for check in checks],
         "hours": round(seconds / 3600, 4),
     }
 
@@ -116,12 +138,13 @@ def _step(step: PlannedStep) -> StepPreview:
     return {
         "reuse": reuse,
         "reuse_if_same_objects": not known and bool(step.known),
+        "not_reused": None if known else step.not_reused,
         "seconds": step.seconds,
         "from_history": step.from_history,
     }
 
 
-def _check(step: PlannedStep) -> CheckPreview:
+def _check(session: Session, step: PlannedStep) -> CheckPreview:
     return {
         **_step(step),
         "job": step.spec.job_name,
@@ -130,4 +153,5 @@ def _check(step: PlannedStep) -> CheckPreview:
         "measures_reference": bool(step.reference.measure),
         "withheld": step.reference.facts.get("withheld"),
         "cannot_be_judged": step.cannot_be_judged,
+        "warnings": warnings_about(session, step),
     }

@@ -1,128 +1,120 @@
-"""Choose what a gate's result is held against."""
+"""Foresee each check's control, so that its box can stop early and needs no second visit.
+
+The box's identity is not known yet. `gating/settle` makes the choice that counts.
+"""
 
 from dataclasses import dataclass, field
-from functools import cached_property
-
-from sqlalchemy.orm import Session
 
 from orchestrator.contract import limits
 from orchestrator.evidence import queries
 from orchestrator.evidence.columns import ReferenceFacts
 from orchestrator.evidence.models import Attempt
+from orchestrator.gating.prepare.earlier import Earlier, has_passed
+from orchestrator.gating.prepare.stored_results import StoredResults
 from orchestrator.plan.conditions import differences
-from orchestrator.plan.planner import Planner
-from orchestrator.plan.step_spec import StepSpec
-from orchestrator.source.git import CommitId, TreeId
-from orchestrator.source.stack.compose import base_of
-from orchestrator.source.stack.merging import Merged, merge
+from orchestrator.plan.step_spec import StepSpec, build_spec
 from orchestrator.source.stack.model import Stack
 
-_ANCESTORS_SEARCHED = 5000
-_LANDED_STACKS_TRIED = 8
+_HOURS_BEGIN_AT = 1800
+
+
+def takes_hours(spec: StepSpec, seconds: float | None) -> bool:
+    return spec.job is not None and max(spec.job.typical or 0, seconds or 0) >= _HOURS_BEGIN_AT
 
 
 @dataclass(frozen=True)
 class ReferenceChoice:
     stored: Attempt | None = None
     measure: Stack | None = None
+    standby: Stack | None = None
+    """To be measured only if the stack's own result leaves a doubt."""
     facts: ReferenceFacts = field(default_factory=ReferenceFacts)
 
 
 class References:
-    def __init__(self, session: Session, planner: Planner, stack: Stack, against: Stack | None, rerun: bool) -> None:
-        self._session, self._planner = session, planner
+    def __init__(self, results: StoredResults, stack: Stack, against: Stack | None, rerun: bool) -> None:
+        self._results, self._session, self._planner = results, results.session, results.planner
         self._stack, self._against, self._rerun = stack, against, rerun
-        self._landed: dict[CommitId, bool] = {}
-        self._is_base = stack.tree == stack.base_tree
+        self._earlier = Earlier(self._session, self._planner.repo, stack)
 
     def choose(self, spec: StepSpec) -> ReferenceChoice:
         assert spec.job
-        decides_itself = spec.job.passes_on_exit_code and not limits.relative_metrics(spec.expect)
-        if spec.job.compared_across_targets or (decides_itself and not spec.expect):
+        if spec.job.compared_across_targets:
             return ReferenceChoice()
+        wanted = bool(limits.relative_metrics(spec.expect)) or not spec.job.passes_on_exit_code
         if self._against:
-            stored = None if self._rerun and not decides_itself else self._result_of(spec, self._against.tree)
-            measure = None if stored or decides_itself else self._against
-            return ReferenceChoice(
-                stored, measure, {"spec": self._against.spec, "how": "as asked"} if stored or measure else {}
-            )
-        for way in (self._as_before, self._base, self._ancestor, self._imported):
-            if (choice := way(spec)) and choice.stored and choice.stored.is_reference_for(spec.expect):
-                return choice
-        if limits.relative_metrics(spec.expect) and not limits.has_floor(spec.expect) and not self._is_base:
-            return ReferenceChoice(measure=self._base_stack, facts={"spec": self._stack.base_name, "how": "the base"})
-        checks = self._planner.config.settings.targets[spec.target].checks
-        beside = {check.profile for check in checks if check.profile and check.profile != spec.profile_name}
-        unlike = queries.newest_unlike(self._session, spec.target, spec.job_name, spec.series, beside)
-        if not unlike:
+            stored = None if self._rerun else self._result_of(spec, self._against, or_import=True)
+            measure = self._against if wanted and not stored else None
+            facts = ReferenceFacts(spec=self._against.spec, how="as asked") if stored or measure else ReferenceFacts()
+            return ReferenceChoice(stored, measure, facts=facts)
+        if not self._stack.is_bare:
+            return self._for_a_stack(spec, wanted)
+        if not wanted:
             return ReferenceChoice()
-        named = differences(spec.conditions, unlike.conditions) or [f"its profile was {unlike.profile}"]
-        return ReferenceChoice(facts={"withheld": f"{unlike.spec} is not like for like: {'; '.join(named[:4])}"})
+        state = self._earlier.last_good_state(spec)
+        is_itself = state and state.cell.source_key == self._planner.source_key(spec, self._stack.tree)
+        if state and state.attempt.series == spec.series and (has_passed(state.cell) or not is_itself):
+            return ReferenceChoice(state.attempt, facts={"spec": state.cell.spec, "how": state.how})
+        return self._import(spec) or ReferenceChoice(facts=withheld(self._results, spec))
 
-    def _result_of(self, spec: StepSpec, tree: TreeId) -> Attempt | None:
-        stored = queries.whole_result(self._session, self._planner.source_key(spec, tree))
-        return stored if stored and stored.is_reference_for(spec.expect) else None
+    def _for_a_stack(self, spec: StepSpec, wanted: bool) -> ReferenceChoice:
+        base = self._stack.base_alone
+        facts = ReferenceFacts(spec=base.spec, how="the base")
+        is_long = takes_hours(spec, queries.usual_seconds(self._session, spec.series))
+        if self._planner.source_key(spec, base.tree) == self._planner.source_key(spec, self._stack.tree):
+            return ReferenceChoice(facts=facts)
+        standby = base if is_long else None
+        if stored := self._result_of(spec, base):
+            return ReferenceChoice(stored, standby=standby, facts=facts)
+        if self._did_not_build(spec.target, base):
+            return self._support(spec, None) or ReferenceChoice(facts=withheld(self._results, spec))
+        if is_long and (support := self._support(spec, standby)):
+            return support
+        if not wanted or (is_long and all(map(limits.is_bounded, spec.expect.values()))):
+            return ReferenceChoice(standby=standby, facts=withheld(self._results, spec))
+        return ReferenceChoice(measure=base, facts=facts)
 
-    def _base(self, spec: StepSpec) -> ReferenceChoice | None:
-        stored = None if self._is_base else self._result_of(spec, self._stack.base_tree)
-        return ReferenceChoice(stored, facts={"spec": self._stack.base_name, "how": "the base"}) if stored else None
+    def _result_of(self, spec: StepSpec, stack: Stack, or_import: bool = False) -> Attempt | None:
+        key = self._planner.source_key(spec, stack.tree)
+        for match in self._results.by_sources(key, stack.tree):
+            if not match.fit.ruled_out and not match.is_void and is_valid_control(match.attempt, spec):
+                return match.attempt
+        return queries.linked_import(self._session, key) if or_import else None
 
-    def _as_before(self, spec: StepSpec) -> ReferenceChoice | None:
-        """Where the target sees just the base, the base's newest result may be this very one, which proves nothing.
+    def _did_not_build(self, target: str, stack: Stack) -> bool:
+        key = self._planner.source_key(build_spec(target, self._planner.target(target)), stack.tree)
+        return any(attempt.outcome == "failed" for attempt in self._results.sure(key, stack.tree)[:1])
 
-        Content that was judged before it landed, and a stack that was judged before, keep the reference they had.
-        """
-        key = self._planner.source_key(spec, self._stack.tree)
-        if key != self._planner.source_key(spec, self._stack.base_tree):
-            return None
-        for cell in queries.judged_cells(self._session, key):
-            if not cell.reference or cell.reference is cell.attempt:
-                continue
-            if cell.reference.source_key != key if self._is_base else cell.tree == self._stack.tree:
-                return ReferenceChoice(
-                    cell.reference, facts={"spec": cell.reference.spec, "how": f"as in gate {cell.gate_id}"}
-                )
-        return None
+    def _support(self, spec: StepSpec, standby: Stack | None) -> ReferenceChoice | None:
+        for state in self._earlier.passes(spec):
+            if state.attempt.series == spec.series and is_valid_control(state.attempt, spec):
+                facts = ReferenceFacts(spec=state.cell.spec, how=state.how, only_supports=True)
+                return ReferenceChoice(state.attempt, standby=standby, facts=facts)
+        return self._import(spec, standby)
 
-    def _ancestor(self, spec: StepSpec) -> ReferenceChoice | None:
-        own_key = self._planner.source_key(spec, self._stack.tree) if self._is_base else None
-        passes = [row for row in queries.recent_passes(self._session, spec.series) if row.source_key != own_key]
-        if not passes:
-            return None
-        age = self._ages
-        # By tree, not by commit: a squash merge keeps only the tree.
-        nearest = min((row for row in passes if row.tree in age), key=lambda row: age[row.tree], default=None)
-        limit = age[nearest.tree] if nearest else len(age)
-        later = {
-            row.tree: row for row in reversed(passes) if row.tree not in age and age.get(row.base, limit + 1) <= limit
-        }
-        recent = sorted(later.values(), key=lambda row: (age[row.base], -row.attempt_id))[:_LANDED_STACKS_TRIED]
-        chosen = next((row for row in recent if self._has_landed(row.commit)), nearest)
-        if not chosen:
+    def _import(self, spec: StepSpec, standby: Stack | None = None) -> ReferenceChoice | None:
+        stored = queries.newest_import(self._session, spec.series)
+        if not stored or not stored.is_reference_for(spec.expect):
             return None
         return ReferenceChoice(
-            self._session.get(Attempt, chosen.attempt_id), facts={"spec": chosen.spec, "how": "an earlier base"}
+            stored, standby=standby, facts={"spec": stored.spec, "how": "imported", "only_supports": True}
         )
 
-    def _imported(self, spec: StepSpec) -> ReferenceChoice | None:
-        stored = queries.newest_import(self._session, spec.series)
-        return ReferenceChoice(stored, facts={"spec": stored.spec, "how": "imported"}) if stored else None
 
-    def _has_landed(self, commit: CommitId) -> bool:
-        if commit not in self._landed:
-            repo, stack = self._planner.repo, self._stack
-            in_mirror = commit != stack.commit and repo.commit(commit)
-            self._landed[commit] = bool(in_mirror) and merge(repo, stack.base, commit) == Merged(stack.base_tree, [])
-        return self._landed[commit]
+def is_valid_control(attempt: Attempt, spec: StepSpec) -> bool:
+    """Whole, and not a speed from a throttled GPU."""
+    throttled = attempt.result.throttled and limits.speed_metrics(spec.expect)
+    return attempt.job is not None and attempt.is_reference_for(spec.expect) and not throttled
 
-    @cached_property
-    def _ages(self) -> dict[str, int]:
-        """How far back each commit and tree of the base's history is."""
-        history = self._planner.repo.text(
-            "log", "--format=%H %T", f"-{_ANCESTORS_SEARCHED}", self._stack.base
-        ).splitlines()
-        return {name: age for age, line in reversed(list(enumerate(history))) for name in line.split()}
 
-    @cached_property
-    def _base_stack(self) -> Stack:
-        return base_of(self._planner.repo, self._stack)
+def withheld(results: StoredResults, spec: StepSpec, ours: Attempt | None = None) -> ReferenceFacts:
+    """Why there is no delta, if the job's other results all have other settings."""
+    if queries.newest_whole(results.session, spec.series, besides=ours):
+        return {}
+    checks = results.planner.config.settings.targets[spec.target].checks
+    beside = {check.profile for check in checks if check.profile and check.profile != spec.profile_name}
+    unlike = queries.newest_unlike(results.session, spec.target, spec.job_name, spec.series, beside)
+    if not unlike:
+        return {}
+    named = differences(spec.conditions, unlike.conditions) or [f"its profile was {unlike.profile}"]
+    return {"withheld": f"{unlike.spec} is not like for like: {'; '.join(named[:4])}"}

@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 from orchestrator.contract.bfcl.checker import Checker
 from orchestrator.contract.bfcl.subsets import metrics
+from orchestrator.contract.formats.replies import Reply, parse_call
 from orchestrator.contract.paired import Samples
-from orchestrator.contract.replies import Reply, parse_call
 from orchestrator.errors import TrainError
 from orchestrator.kinds.bfcl.dataset import load
 from orchestrator.kinds.bfcl.draw import Draw, counts

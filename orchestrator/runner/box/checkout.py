@@ -7,15 +7,18 @@ import contextlib
 import itertools
 import os
 import shutil
-from collections.abc import Iterator, Sequence
+import time
+from collections.abc import Container, Iterator, Sequence
 from pathlib import Path
 
 from orchestrator.contract.files import open_lock, try_lock
 from orchestrator.contract.plan import Plan, Source
+from orchestrator.runner.box.observer import folders_under
 from orchestrator.runner.box.store import Store, git
 from orchestrator.runner.endings import Trouble
 
-_CONFIG = "[core]\nrepositoryformatversion = 0\nbare = false\nfilemode = true\nsymlinks = true\n[gc]\nauto = 0\n"
+_CONFIG = "[core]\nrepositoryformatversion = 0\nbare = false\nfilemode = true\nsymlinks = true\ntrustctime = false\n"
+_CONFIG += "[gc]\nauto = 0\n"
 _EXACT_BYTES = "* -text -eol -filter -ident -working-tree-encoding\n"
 
 
@@ -64,10 +67,30 @@ def _update(folder: Path, workdir: Path, sources: Sequence[Source], keep: Sequen
                 remove(root / path)
         git("clean", "-qffdx", *(f"--exclude=/{path}" for path in inside if not path.startswith("..")), cwd=root)
         _verify(root, source)
-        if keep and before:
-            changed_links = [path for path, entry in after.items() - before.items() if entry.startswith("120000")]
-            for path in changed_links:
-                _touch_through((root / path).resolve(), folder.resolve())
+        # git reads a file again when it is no older than the index, and a build's `git status` would seem to need it.
+        os.utime(root / ".git/index", (time.time() + 2,) * 2)
+
+
+def tracked_files(folder: Path, sources: Sequence[Source]) -> dict[str, str]:
+    """The mode and object of each file of the tree and its submodules, by path."""
+    return {
+        os.path.join(source.path, path): entry
+        for source in sources
+        for path, entry in _entries(folder / source.path).items()
+    }
+
+
+def other_files(folder: Path, tracked: Container[str]) -> dict[str, tuple[int, int]]:
+    """The size and time of each file that is not the tree's own, by path."""
+    found = {}
+    for place in folders_under(folder):
+        with contextlib.suppress(OSError), os.scandir(folder / place) as entries:
+            for entry in entries:
+                path = os.path.join(place, entry.name)
+                if path not in tracked and not entry.is_dir(follow_symlinks=False):
+                    facts = entry.stat(follow_symlinks=False)
+                    found[path] = facts.st_size, facts.st_mtime_ns
+    return found
 
 
 def _point_at(git_dir: Path, store: Path, source: Source) -> None:
@@ -107,11 +130,3 @@ def _verify(root: Path, source: Source) -> None:
     if differing:
         names = ", ".join(differing.splitlines()[:5])
         raise Trouble(f"the checkout is not tree {source.tree[:12]} ({names}); `workdir` needs a POSIX file system")
-
-
-def _touch_through(target: Path, checkout: Path) -> None:
-    """Make a changed link look new: build tools read its time from its target, which may be an old file."""
-    if target.is_relative_to(checkout):
-        for path in (target, *(target.rglob("*") if target.is_dir() else ())):
-            if path.exists() and path.resolve().is_relative_to(checkout):
-                os.utime(path)

@@ -6,8 +6,8 @@ import os
 from collections.abc import Mapping
 from pathlib import Path
 
+from orchestrator.contract.formats.text import uncoloured
 from orchestrator.contract.secrets import redact
-from orchestrator.contract.text import uncoloured
 
 MAX_LOG_BYTES = 64_000_000
 _KEPT_AT_EACH_END = 16_000_000

@@ -20,6 +20,7 @@ class Proc:
     parent: int
     group: int
     start_time: int
+    name: str
 
 
 def adopt_orphans() -> None:
@@ -32,12 +33,13 @@ def adopt_orphans() -> None:
 def read(pid: int) -> Proc | None:
     try:
         with open(f"/proc/{pid}/stat", "rb") as file:
-            fields = file.read().rpartition(b")")[2].split()
+            head, _, rest = file.read().rpartition(b")")
     except OSError:
         return None
+    fields, name = rest.split(), head.partition(b"(")[2].decode(errors="replace")
     # A zombie that still has threads is dying, and may yet hold its port and its GPU memory.
     gone = not fields or (fields[0] in (b"Z", b"X") and int(fields[17]) <= 1)
-    return None if gone else Proc(pid, int(fields[1]), int(fields[2]), int(fields[19]))
+    return None if gone else Proc(pid, int(fields[1]), int(fields[2]), int(fields[19]), name)
 
 
 def everyone() -> list[Proc]:
@@ -59,7 +61,33 @@ def started_by(run: Path, supervisor: Proc | None = None) -> list[Proc]:
         if (proc := waiting.pop()).pid not in found:
             found[proc.pid] = proc
             waiting += children.get(proc.pid, [])
-    return [proc for proc in found.values() if proc.pid != os.getpid() and not _same(proc, supervisor)]
+    spared = _other_peoples(found, run.parent.parent)
+    return [proc for proc in found.values() if proc.pid not in (os.getpid(), *spared) and not _same(proc, supervisor)]
+
+
+def _other_peoples(procs: dict[int, Proc], workdir: Path) -> set[int]:
+    """A tmux server that a job started serves the whole login, and its every pane inherits the job's marker.
+
+    A pane is the job's own if it began in train's folder. The server leaves by itself once it has no pane.
+    """
+    servers = {pid for pid, proc in procs.items() if proc.name.startswith("tmux: server")}
+
+    def is_spared(proc: Proc) -> bool:
+        while proc.parent in procs and proc.parent not in servers and _variable(proc.parent, "TMUX_PANE"):
+            proc = procs[proc.parent]
+        began_in = _variable(proc.pid, "PWD")
+        in_a_pane = proc.parent in servers or _variable(proc.pid, "TMUX_PANE")
+        return bool(in_a_pane) and not (began_in and Path(began_in).resolve().is_relative_to(workdir.resolve()))
+
+    spared = servers | {pid for pid, proc in procs.items() if is_spared(proc)}
+    while children := {pid for pid, proc in procs.items() if proc.parent in spared - servers} - spared:
+        spared |= children
+    return spared
+
+
+def _variable(pid: int, name: str) -> str | None:
+    prefix = f"{name}=".encode()
+    return next((os.fsdecode(entry[len(prefix) :]) for entry in _environment(pid) if entry.startswith(prefix)), None)
 
 
 def sweep(run: Path, supervisor: Proc | None = None) -> None:

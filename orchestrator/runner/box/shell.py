@@ -23,6 +23,8 @@ _MAX_CAPTURE = 16_000_000
 _QUICKEST_POLL, _SLOWEST_POLL = 0.002, 0.25
 # A server can wipe the marker from its environment (setproctitle does), and is then known by this parent.
 _MARKED_PARENT = (*BASH, '"$@"; exit $?', "train")
+# A connection that the user shares with train may carry their agent, and a team's queue may run in their tmux.
+_NEVER_INHERITED = dict.fromkeys(("SSH_AUTH_SOCK", "TMUX", "TMUX_PANE"))
 
 Guard = Callable[[], None]
 Listener = Callable[[bytes], None]
@@ -101,8 +103,7 @@ class Shell:
             "set -eo pipefail",
             f"eval {shlex.quote(command)}",
         ]
-        # A connection that the user shares with train may carry their agent.
-        merged = {**os.environ, "SSH_AUTH_SOCK": None, **declared, "TRAIN_CHECKOUT": str(self.checkout)}
+        merged = {**os.environ, **_NEVER_INHERITED, **declared, "TRAIN_CHECKOUT": str(self.checkout)}
         self._logs.append(log := Log(log_path, self.secrets))
         output, errors = os.pipe(), os.pipe() if capture else None
         popen = subprocess.Popen(

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import IO
 
 from orchestrator.contract.files import locked
+from orchestrator.contract.reads import DIFF_COMMAND
 from orchestrator.runner.endings import Trouble
 
 _MAX_PACKS = 40
@@ -57,6 +58,9 @@ class Store:
             self._update([f"delete {ref}" for ref in self._refs() if ref.split("/")[2] in runs])
             if len(list(self.path.glob("objects/pack/*.pack"))) > _MAX_PACKS:
                 self._git("repack", "-adq", "--no-write-bitmap-index")
+
+    def compare(self, one: str, other: str) -> str:
+        return self._git(*DIFF_COMMAND, one, other)
 
     def _refs(self) -> dict[str, str]:
         listing = self._git("for-each-ref", "--format=%(refname) %(objectname)", "refs/runs")

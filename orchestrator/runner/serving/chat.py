@@ -6,7 +6,7 @@ from contextlib import closing
 from typing import Any
 from urllib.parse import urlsplit
 
-from orchestrator.contract.replies import Reply, parse_call, text_in
+from orchestrator.contract.formats.replies import Reply, parse_call, text_in
 
 MAX_REPLY_BYTES = 16 << 20
 

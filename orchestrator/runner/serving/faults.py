@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator, Sequence
 
-from orchestrator.contract.text import uncoloured
+from orchestrator.contract.formats.text import uncoloured
 from orchestrator.runner.serving import atlas
 
 FATAL = ("error", "panic", "illegal_address", "watchdog", "other")

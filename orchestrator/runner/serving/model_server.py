@@ -12,13 +12,13 @@ import time
 from pathlib import Path
 
 from orchestrator.contract.files import read_json, write_json
-from orchestrator.contract.replies import Reply
+from orchestrator.contract.formats.replies import Reply
 from orchestrator.contract.settings import ProfileSettings
 from orchestrator.runner.attempt import LiveAttempt, target_shell
 from orchestrator.runner.box import processes
 from orchestrator.runner.box.shell import SETUP_FAILED
-from orchestrator.runner.endings import Ended, Failed, Trouble
-from orchestrator.runner.failure_cause import judge_by_tail
+from orchestrator.runner.endings import Ended, Failed, Stalled, Trouble
+from orchestrator.runner.failure_cause import signs_in
 from orchestrator.runner.folder import RunFolder
 from orchestrator.runner.serving import chat
 from orchestrator.runner.serving.faults import OUT_OF_MEMORY_SIGNS, FaultScan
@@ -125,7 +125,7 @@ class ModelServer:
 
         threading.Thread(target=ask, daemon=True).start()
         if not self._shell.wait(lambda: answers, limit):
-            raise Failed(f"the server did not answer its first request in {limit:g} s")
+            raise Stalled(f"the server did not answer its first request in {limit:g} s")
         if isinstance(reply := answers[0], chat.ChatError):
             raise Failed(f"the first request failed: {reply}")
         if not (reply.calls or reply.text.strip() or reply.reasoning.strip()):
@@ -157,15 +157,20 @@ class ModelServer:
             return Trouble(f"the server {hint}", tail, retry=serving)
         # A server that has logged why it cannot go on may take its time to exit.
         said = tail if code else "\n".join(self._scan.lines)
-        if not gpu_fault and isinstance(cause := judge_by_tail("the server", code or 1, said, serving), Trouble):
-            return cause
+        signs = signs_in("" if gpu_fault else said, loading_a_model=not serving)
+        if not gpu_fault and isinstance(killed := signs.judge("the server", code or 1, said), Trouble):
+            return killed
         try:
             self.check()
         except Failed as deeper:
             failure = deeper
+        explained = signs.failure(str(failure), failure.excerpt, code or 1)
+        explained.lasting &= failure.lasting
+        if failure.sign and not explained.sign:
+            explained.sign, explained.retry = failure.sign, failure.retry
         if not serving and is_out_of_memory(failure):
-            return Trouble("the model did not fit in the memory that was free", failure.excerpt, retry=True)
-        return failure
+            explained.sign, explained.retry = "the model did not fit in the memory that was free", True
+        return explained
 
     def stop(self) -> None:
         self._attempt.phase("stopping the server")

@@ -3,50 +3,95 @@
 from __future__ import annotations
 
 import contextlib
+import os
+import time
+from functools import partial
 from typing import Any
 
+from orchestrator.contract.reads import Reads
+from orchestrator.contract.settings import ProfileSettings
 from orchestrator.runner.attempt import LiveAttempt
-from orchestrator.runner.box import gpu
-from orchestrator.runner.endings import Ended, Failed, Trouble
+from orchestrator.runner.box import gpu, outside, processes
+from orchestrator.runner.box.observer import Observer
+from orchestrator.runner.endings import Ended, Failed, Outlasted, Trouble
 from orchestrator.runner.serving.model_server import ModelServer, is_out_of_memory
 from orchestrator.runner.steps import preflight
-from orchestrator.runner.steps.build import hashes
+from orchestrator.runner.steps.outputs import Outputs, hashes
 from orchestrator.runner.workloads import WORKLOADS
 from orchestrator.runner.workloads.base import Workload
 
 
-def measure(attempt: LiveAttempt) -> None:
-    attempt.read_environment()
+def measure(attempt: LiveAttempt, outputs: Outputs) -> None:
     assert attempt.step.job
+    attempt.read_environment()
     workload = WORKLOADS[attempt.step.job["kind"]](attempt)
     workload.prepare()
     before = preflight.wait_until_free(attempt)
     globs = [artifact["glob"] for artifact in attempt.target["build"]["artifacts"]]
     if hashes(attempt.shell.checkout, globs) != attempt.result.artifacts:
         raise Trouble("the build's artifacts changed before this gate; an earlier gate must not rebuild or edit them")
-    with attempt.shell.guarded(lambda: preflight.guard_memory(attempt)):
-        if not attempt.step.profile:
+    _record_model(attempt)
+    attempt.before_saving = partial(_record_reads, attempt, outputs, Observer(attempt.shell.checkout))
+    with (
+        attempt.shell.guarded(partial(preflight.guard_memory, attempt)),
+        attempt.shell.guarded(partial(_stop_once_outlasted, attempt.step.outlast, time.monotonic())),
+    ):
+        if attempt.step.profile:
+            _measure_served(attempt, attempt.step.profile, workload, before)
+        else:
             workload.run()
             _record_throttling(attempt, before)
-            return
-        server = ModelServer(attempt, attempt.step.profile)
-        try:
-            _measure_served(attempt, server, workload)
-            _record_throttling(attempt, before)
-            attempt.save()
-        except Ended as ended:
-            workload.interrupt()
-            attempt.save(_unless_crowded(attempt, server.explain(ended)) if isinstance(ended, Failed) else ended)
-        finally:
-            server.stop()
 
 
-def _measure_served(attempt: LiveAttempt, server: ModelServer, workload: Workload[Any]) -> None:
-    with attempt.shell.guarded(server.check):
-        server.wait_until_ready()
-        server.smoke_test(workload.needs_tool_calls)
-        workload.run()
-        server.settle()
+def _measure_served(
+    attempt: LiveAttempt, profile: ProfileSettings, workload: Workload[Any], before: gpu.GpuReading | None
+) -> None:
+    server = ModelServer(attempt, profile)
+    try:
+        with attempt.shell.guarded(server.check):
+            server.wait_until_ready()
+            server.smoke_test(workload.needs_tool_calls)
+            _record_libraries(attempt)
+            workload.run()
+            server.settle()
+        _record_throttling(attempt, before)
+        attempt.save()
+    except Ended as ended:
+        workload.interrupt()
+        attempt.save(_unless_crowded(attempt, server.explain(ended)) if isinstance(ended, Failed) else ended)
+    finally:
+        server.stop()
+
+
+def _stop_once_outlasted(enough: float | None, began: float) -> None:
+    if enough and time.monotonic() - began > enough:
+        raise Outlasted(f"it ran for {enough:.0f} s without failing")
+
+
+def _record_model(attempt: LiveAttempt) -> None:
+    """A profile's own `identify` says what its checkpoint is. Without one, the files' sizes and times do."""
+    profile = attempt.step.profile
+    if profile and profile["identify"]:
+        return
+    needed = map(os.path.expanduser, attempt.target["needs"]["files"])
+    paths = [path for path in needed if os.path.isabs(path) and os.path.isfile(path)]
+    if profile:
+        paths += outside.model_paths(profile["model"], attempt.environment)
+    attempt.result.outside |= outside.fingerprints(paths)
+
+
+def _record_libraries(attempt: LiveAttempt) -> None:
+    servers = processes.started_by(attempt.run.path, attempt.supervisor)
+    attempt.result.outside |= outside.fingerprints(outside.libraries_of(servers, attempt.run.workdir))
+
+
+def _record_reads(attempt: LiveAttempt, outputs: Outputs, observer: Observer) -> None:
+    if seen := observer.finish():
+        files = sorted(path for path in seen.opens if path in outputs.tracked)
+        attempt.result.reads = Reads(files=files, folders=sorted(seen.listed))
+        inputs = {path for path in seen.opens if path in outputs.made} - seen.written
+        with contextlib.suppress(OSError):
+            attempt.result.outputs = outputs.unstamped({*inputs, *attempt.result.artifacts})
 
 
 def _record_throttling(attempt: LiveAttempt, before: gpu.GpuReading | None) -> None:

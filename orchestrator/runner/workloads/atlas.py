@@ -7,13 +7,13 @@ import shlex
 import time
 from pathlib import Path
 
-from orchestrator.contract import atlas_record
 from orchestrator.contract.files import read_record
+from orchestrator.contract.formats import atlas_record
+from orchestrator.contract.formats.text import uncoloured
 from orchestrator.contract.settings import JobSettings
-from orchestrator.contract.text import uncoloured
 from orchestrator.runner.attempt import LiveAttempt
 from orchestrator.runner.endings import Failed, Trouble
-from orchestrator.runner.failure_cause import judge_by_tail
+from orchestrator.runner.failure_cause import judge_by_tail, signs_in
 from orchestrator.runner.serving.model_server import free_port
 from orchestrator.runner.workloads.base import Examination, Seen, Workload
 
@@ -86,12 +86,8 @@ class AtlasWorkload(Workload[AtlasSettings]):
             raise judge_by_tail("the benchmark", code, tail)
         record = self._fresh_record(began, code, tail)
         if not record.completed or code == 1:
-            cause = judge_by_tail("the benchmark", code, tail, decisive_only=True)
-            raise (
-                cause
-                if isinstance(cause, Trouble)
-                else Trouble(f"the benchmark did not complete: {record.reason}", tail)
-            )
+            retry = judge_by_tail("the benchmark", code, tail).retry
+            raise Trouble(f"the benchmark did not complete: {record.reason}", tail, retry)
         self._validate(record)
         self.result.metrics, self.result.subsets = record.metrics, record.subsets
         if self.job["benchmark"] == atlas_record.BFCL_BENCHMARK and _version(responses) not in (
@@ -125,7 +121,7 @@ class AtlasWorkload(Workload[AtlasSettings]):
 
     def _refuse_failed_requests(self) -> None:
         if self._failed_request:
-            raise Failed(f"a request failed: {self._failed_request}")
+            raise signs_in(self._failed_request).failure(f"a request failed: {self._failed_request}", "")
 
     def _fresh_record(self, began: float, code: int, tail: str) -> atlas_record.AtlasRecord:
         if not self._record_path:

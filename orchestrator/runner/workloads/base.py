@@ -9,12 +9,12 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from typing import Generic, TypeVar, cast
 
+from orchestrator.contract.formats.text import uncoloured
 from orchestrator.contract.result import Grade
 from orchestrator.contract.settings import JobSettings
-from orchestrator.contract.text import uncoloured
 from orchestrator.runner.attempt import LiveAttempt
 from orchestrator.runner.box.shell import Process
-from orchestrator.runner.endings import Failed
+from orchestrator.runner.endings import Stalled
 
 _PROGRESS = re.compile(rb"(?:\xc2\xb7 |\[)\s*(\d{1,9})/(\d{1,9})\b")
 
@@ -62,7 +62,7 @@ class Workload(ABC, Generic[Settings]):
         """Called throughout the job, which it ends by raising."""
         stall = self.job["stall"]
         if self._process and stall and time.monotonic() - self._process.last_output > stall:
-            raise Failed(f"the workload stalled: no progress for {stall:g} s", self._process.log.tail())
+            raise Stalled(f"the workload stalled: no progress for {stall:g} s", self._process.log.tail())
 
     def execute(self, command: str, capture: bool = False) -> Process:
         shell = self.attempt.shell
@@ -70,6 +70,7 @@ class Workload(ABC, Generic[Settings]):
         self._process = shell.start(command, self.attempt.folder / "job.log", self.env, self.listen, capture)
         with shell.guarded(self.watch):
             shell.finish(self._process, self.job["timeout"], "the job")
+        self.attempt.redact_output()
         return self._process
 
     def interrupt(self) -> None:

@@ -7,9 +7,9 @@ import shlex
 from orchestrator.contract.bfcl.archive import BUNDLE_FILE
 from orchestrator.contract.files import read_json, write_json
 from orchestrator.contract.settings import JobSettings
-from orchestrator.runner.endings import Failed, Trouble
+from orchestrator.runner.endings import Trouble
 from orchestrator.runner.entry import module_command
-from orchestrator.runner.failure_cause import judge_by_tail
+from orchestrator.runner.failure_cause import judge_by_tail, signs_in
 from orchestrator.runner.workloads import bfcl_client
 from orchestrator.runner.workloads.base import Workload
 
@@ -45,10 +45,10 @@ class BfclWorkload(Workload[BfclSettings]):
         process = self.execute(shlex.join(command))
         if process.code:
             tail = process.log.tail()
-            cause = judge_by_tail("the BFCL client", process.code, tail, decisive_only=True)
+            cause = judge_by_tail("the BFCL client", process.code, tail)
             if isinstance(cause, Trouble) or "Traceback (most recent call last)" in process.log.tail(200):
                 raise Trouble(str(cause), tail, cause.retry)
-            raise Failed(process.log.tail(1), tail)
+            raise signs_in(tail).failure(process.log.tail(1), tail)
         found: bfcl_client.DrawResult | None = read_json(self.attempt.out / "result.json")
         if not found:
             raise Trouble("the BFCL client's result cannot be read", retry=True)

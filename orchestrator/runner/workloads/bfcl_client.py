@@ -13,8 +13,8 @@ from orchestrator.contract.bfcl import subsets
 from orchestrator.contract.bfcl.archive import Bundle, Row, unpack
 from orchestrator.contract.bfcl.checker import Checker
 from orchestrator.contract.files import write_json
+from orchestrator.contract.formats.replies import Reply
 from orchestrator.contract.paired import Samples
-from orchestrator.contract.replies import Reply
 from orchestrator.contract.result import EarlyStop
 from orchestrator.runner.serving.chat import ChatError, complete
 

@@ -15,6 +15,8 @@ class JUnit:
     total: int
     skipped: int
     failed: list[str]
+    ran: list[str]
+    """Every test that was not skipped."""
 
 
 def read(path: Path) -> JUnit:
@@ -35,6 +37,7 @@ class _Tally:
     def __init__(self) -> None:
         self.total = self.skipped = self.declared_failures = 0
         self.failed: list[str] = []
+        self.ran: list[str] = []
         self.open: list[tuple[str, dict[str, str]]] = []
         self.outcomes: set[str] = set()
 
@@ -46,7 +49,7 @@ class _Tally:
         parser.Parse(content, True)
         if self.declared_failures and not self.failed:
             raise ValueError("its totals count failures, but no test case holds one")
-        return JUnit(self.total, self.skipped, self.failed)
+        return JUnit(self.total, self.skipped, self.failed, self.ran)
 
     def refuse_doctype(self, *_: object) -> None:
         raise ValueError("it has a DOCTYPE, which could define entities; remove it")
@@ -74,8 +77,11 @@ class _Tally:
         status = attributes.get("status", "").lower()
         if self.outcomes & {"failure", "error"} or status in ("fail", "failed"):
             self.failed.append(_name(attributes))
+            self.ran.append(_name(attributes))
         elif "skipped" in self.outcomes or status in ("notrun", "disabled", "skipped"):
             self.skipped += 1
+        else:
+            self.ran.append(_name(attributes))
         self.outcomes.clear()
 
 

@@ -15,8 +15,11 @@ def compose(mirror: Mirror, spec: Spec) -> Stack:
     return compose_commits(mirror.repo, spec, base, heads)
 
 
-def base_of(repo: Repo, stack: Stack) -> Stack:
-    return restack(repo, stack, [])
+def restore(mirror: Mirror, stack: Stack) -> None:
+    """Fetch and merge a stack again, for a mirror that has lost it."""
+    parts = [Part(name=stack.base_name, pin=stack.base), *(pr.part(pinned=True) for pr in stack.prs)]
+    mirror.resolve(parts)
+    mirror.keep([restack(mirror.repo, stack, stack.prs).commit], "gated")
 
 
 def restack(repo: Repo, stack: Stack, prs: Sequence[Pr]) -> Stack:
@@ -90,7 +93,7 @@ def author_of(repo: Repo, stack: Stack, path: str, line: int | None) -> tuple[Pr
         commit = repo.text("rev-list", "-1", "--no-merges", stack.commit, "--", path)
     if not commit:
         return None, ""
-    merged = [pr for pr in stack.prs if pr.state == "merged"]
+    merged = stack.merged
     owned = _own_commits(repo, stack.base, [pr.head for pr in merged])
     holders = [pr for pr in merged if commit in owned[pr.head]]
     author = min(holders, key=lambda pr: len(owned[pr.head]), default=None)

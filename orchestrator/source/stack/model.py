@@ -52,6 +52,19 @@ class Stack:
         return [pr for pr in self.prs if pr.state == "conflict"]
 
     @property
+    def is_bare(self) -> bool:
+        """Whether it is the base alone, perhaps with PRs that are in it already."""
+        return self.tree == self.base_tree
+
+    @property
+    def merged(self) -> list[Pr]:
+        return [pr for pr in self.prs if pr.state == "merged"]
+
+    @property
+    def base_alone(self) -> "Stack":
+        return lone_commit(self.base_name, self.base, self.base_tree)
+
+    @property
     def pinned_spec(self) -> str:
         """A name that gives this same tree, whatever is pushed later."""
         base = Part(name=self.base_name, pin=None if self.base.startswith(self.base_name) else self.base[:12])
@@ -63,3 +76,7 @@ class Stack:
     @classmethod
     def from_json(cls, data: Any) -> Self:
         return cls(**{**data, "prs": [Pr(**pr) for pr in data["prs"]]})
+
+
+def lone_commit(name: str, commit: CommitId, tree: TreeId) -> Stack:
+    return Stack(name, name, commit, tree, [], commit, tree)

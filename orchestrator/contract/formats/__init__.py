@@ -1,0 +1,1 @@
+"""What other programs write, as both sides read it."""

@@ -1,0 +1,159 @@
+"""What came before a stack: the states of its base that have results, and the parts of it that have passed."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+from sqlalchemy.orm import Session
+
+from orchestrator.contract import limits
+from orchestrator.evidence import queries
+from orchestrator.evidence.models import Attempt, Cell
+from orchestrator.evidence.queries import StoredState
+from orchestrator.plan.step_spec import StepSpec
+from orchestrator.source.git import CommitId, Repo, TreeId
+from orchestrator.source.stack.compose import restack
+from orchestrator.source.stack.merging import Merged, merge
+from orchestrator.source.stack.model import Stack, lone_commit
+
+_ANCESTORS_SEARCHED = 5000
+_LANDED_STACKS_TRIED = 8
+_PARTS_TRIED = 3
+
+
+@dataclass(frozen=True)
+class State:
+    """A stack that can be measured again, with the result that it had."""
+
+    stack: Stack
+    cell: Cell
+    attempt: Attempt
+    is_part: bool = False
+    """Some of the stack's own PRs on today's base, as against an earlier base."""
+
+    @property
+    def how(self) -> str:
+        return "the longest part of the stack that has passed" if self.is_part else "an earlier base"
+
+
+class Earlier:
+    def __init__(self, session: Session, repo: Repo, stack: Stack) -> None:
+        self._session, self._repo, self._stack = session, repo, stack
+        self._landed: dict[CommitId, bool] = {}
+
+    def passes(self, spec: StepSpec) -> Iterator[State]:
+        """The parts of the stack that have passed this step, longest first; then the nearest ancestor that has."""
+        rows = [row for row in self._rows(spec) if row.passed or row.accepted]
+        yield from self._parts(rows)
+        for row in self._ancestors(rows):
+            if row.tree != self._stack.base_tree:
+                yield self._state(row)
+                return
+
+    def last_good_state(self, spec: StepSpec, judged: Cell | None = None) -> State | None:
+        """The last state of a bare base that passed or was accepted. `judged` is the cell that asks.
+
+        A stack passes against its own base, however far that has fallen. So once landed, it counts only if it also
+        holds against the good state before it.
+        """
+        chain: list[State] = []
+        for row in self._ancestors(
+            [row for row in self._rows(spec) if row.accepted or not judged or row.cell_id != judged.id]
+        ):
+            state = self._state(row)
+            if state.attempt.is_reference_for(spec.expect):
+                chain.append(state)
+                if _passed_as_a_base(state.cell):
+                    break
+        if not chain:
+            return None
+        good = chain.pop()
+        for state in reversed(chain):
+            if (has_passed(state.cell) or not has_passed(good.cell)) and _follows(state, good, spec):
+                good = state
+        return good
+
+    def _rows(self, spec: StepSpec) -> list[StoredState]:
+        return queries.recent_states(self._session, spec.target, spec.job_name, spec.profile_name)
+
+    def _parts(self, rows: list[StoredState]) -> Iterator[State]:
+        ours = {pr.head for pr in self._stack.merged}
+        parts: dict[frozenset[CommitId], Cell] = {}
+        for row in rows:
+            if row.commit != row.base and row.spec.count("+") <= len(self._stack.prs) and row.base in self._ages:
+                cell = self._session.get_one(Cell, row.cell_id)
+                heads = frozenset(pr.head for pr in cell.gate.stack.merged) if cell.gate else frozenset()
+                if cell.role == "candidate" and heads < ours:
+                    parts.setdefault(heads, cell)
+        for heads in sorted(parts, key=len, reverse=True)[:_PARTS_TRIED]:
+            part, cell = (
+                restack(self._repo, self._stack, [pr for pr in self._stack.prs if pr.head in heads]),
+                parts[heads],
+            )
+            if cell.attempt and not part.conflicts:
+                yield State(part, cell, cell.attempt, is_part=True)
+
+    def _ancestors(self, rows: list[StoredState]) -> Iterator[StoredState]:
+        """Nearest first. By tree, not by commit, since a squash merge keeps only the tree."""
+        if not rows:
+            return
+        ages = self._ages
+        # A stack that landed after other commits has a tree of its own, and stands just after its base.
+        placed = [
+            (ages[row.tree] if row.tree in ages else ages[row.base] - 0.5, row)
+            for row in rows
+            if row.tree in ages or (row.passed and row.base in ages)
+        ]
+        tried: set[CommitId] = set()
+        for _, row in sorted(placed, key=lambda pair: (pair[0], -pair[1].cell_id)):
+            if row.tree not in ages and len(tried) < _LANDED_STACKS_TRIED:
+                tried.add(row.commit)
+            if row.tree in ages or (row.commit in tried and self._has_landed(row.commit)):
+                yield row
+
+    def _state(self, row: StoredState) -> State:
+        cell = self._session.get_one(Cell, row.cell_id)
+        assert cell.attempt
+        commit = CommitId(self._history[self._ages[row.tree]][0]) if row.tree in self._ages else row.commit
+        name = f"{row.spec}@{row.commit[:7]}" if row.spec == self._stack.base_name else row.spec
+        return State(lone_commit(name, commit, TreeId(row.tree)), cell, cell.attempt)
+
+    def _has_landed(self, commit: CommitId) -> bool:
+        if commit not in self._landed:
+            repo, stack = self._repo, self._stack
+            in_mirror = commit != stack.commit and repo.commit(commit)
+            self._landed[commit] = bool(in_mirror) and merge(repo, stack.base, commit) == Merged(stack.base_tree, [])
+        return self._landed[commit]
+
+    @cached_property
+    def _history(self) -> list[list[str]]:
+        """The commit and tree of each ancestor of the base, newest first."""
+        log = self._repo.text("log", "--first-parent", "--format=%H %T", f"-{_ANCESTORS_SEARCHED}", self._stack.base)
+        return [line.split() for line in log.splitlines()]
+
+    @cached_property
+    def _ages(self) -> dict[str, int]:
+        return {name: age for age, names in reversed(list(enumerate(self._history))) for name in names}
+
+
+def has_passed(cell: Cell) -> bool:
+    return cell.role == "candidate" and bool(cell.status == "pass" or (cell.gate and cell.gate.acceptance))
+
+
+def _passed_as_a_base(cell: Cell) -> bool:
+    gate = cell.gate
+    return bool(gate and has_passed(cell) and gate.stack.is_bare and (gate.acceptance or not gate.options.against))
+
+
+def _follows(state: State, good: State, spec: StepSpec) -> bool:
+    ours, theirs = state.attempt, good.attempt
+    same_series = ours.series == theirs.series
+    comparison = ours.compared_with(theirs, spec.expect, spec.keeps_tests)
+    if same_series and (comparison.regressions or comparison.lopsided):
+        return False
+    same_host = ours.shares_host_with(theirs) or not limits.speed_metrics(spec.expect)
+    if same_series and same_host and not ours.box_changes_since(theirs):
+        return True
+    # The two cannot be compared, so it must have passed against that very state.
+    gate = state.cell.gate
+    return bool(gate and has_passed(state.cell) and not gate.against and gate.stack.base_tree == good.stack.tree)

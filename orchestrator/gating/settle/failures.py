@@ -1,0 +1,56 @@
+"""A build or a job has failed. Does the base fail there too, now, on that box?"""
+
+from orchestrator.evidence.columns import Ruling
+from orchestrator.evidence.models import Attempt
+from orchestrator.gating.settle import blame
+from orchestrator.gating.settle.inquiry import AskAgain, Inquiry
+from orchestrator.source.stack.model import Stack
+
+
+def rule_on_failure(inquiry: Inquiry) -> Ruling:
+    base, ours = inquiry.base, inquiry.ours
+    control = _outcome_of(inquiry, base)
+    if control.outcome == "measured":
+        if _has_failed_alike(inquiry, base):
+            return blame.on_the_base(inquiry, "has failed the same tests at other times")
+        return _against_the_stack(inquiry, base)
+    if control.job and control.result.failed_tests and set(ours.result.failed_tests) - set(control.result.failed_tests):
+        return _against_the_stack(inquiry, base)
+    if not _is_certain(control) and (before := inquiry.passed_before(base, control)):
+        return blame.on_the_box(inquiry, base.spec, before, control)
+    sign = control.result.sign if control.job == ours.job else ours.result.sign
+    for state in inquiry.earlier.passes(inquiry.spec):
+        if not state.is_part and (sign or _is_certain(ours) or inquiry.takes_hours):
+            break
+        tried = _outcome_of(inquiry, state.stack)
+        if tried.outcome == "measured":
+            return _against_the_stack(inquiry, state.stack)
+        if not _is_certain(tried) and (before := inquiry.passed_before(state.stack, tried)):
+            return blame.on_the_box(inquiry, state.stack.spec, before, tried)
+    if sign:
+        return blame.on_a_sign(inquiry, sign)
+    return blame.on_the_base(inquiry, f"{blame.how_it_fails(control)} there")
+
+
+def _outcome_of(inquiry: Inquiry, stack: Stack) -> Attempt:
+    if inquiry.sees_only(stack):
+        return inquiry.ours
+    return inquiry.result_of(stack, fresh=not _is_certain(inquiry.ours))
+
+
+def _is_certain(attempt: Attempt) -> bool:
+    """A compile error that no state of the box could cause."""
+    return attempt.job is None and bool(attempt.result.lasting)
+
+
+def _has_failed_alike(inquiry: Inquiry, base: Stack) -> bool:
+    failed = set(inquiry.ours.result.failed_tests)
+    earlier = [attempt.result for attempt in inquiry.attempts_on(base) if not attempt.result.sign]
+    return bool(failed) and failed <= {test for result in earlier for test in result.failed_tests}
+
+
+def _against_the_stack(inquiry: Inquiry, sound: Stack) -> Ruling:
+    # The port may have been freed, or the network have come back, just before the control ran.
+    if inquiry.ours.result.transient and inquiry.times_asked == 1:
+        raise AskAgain(afresh=True)
+    return blame.on_what_was_added(inquiry, sound)
