@@ -47,10 +47,9 @@ class Judge:
             named = [int(number) for number in re.findall(r"#(\d+)", report["reason"].rpartition("the fault is in")[2])]
             if not self._is_worse(world.merged(numbers), world.merged([n for n in numbers if n not in named])):
                 self._wrong(WRONG_BLAME, report["reason"])
-        elif (
-            verdict == "fail" and numbers and all(self._is_sound(tree) for tree in (world.main, world.merged(numbers)))
-        ):
-            if not self._is_worse(world.merged(numbers), world.main):
+        elif verdict == "fail" and numbers:
+            tree = world.merged(numbers)
+            if self._is_sound(world.main) and self._is_sound(tree) and not self._is_worse(tree, world.main):
                 self._wrong(WRONG_FAIL, report["reason"])
 
     def pick(self, picked: dict) -> None:

@@ -20,7 +20,7 @@ class Team:
             self.land_what_passed: 9,
             self.land_without_a_gate: 4,
             self.push_to_main: 4,
-            self.mend_main: 7,
+            self.mend_main: 12,
             self.close_a_pr: 3,
             self.change_a_box: 4,
             self.edit_the_configuration: 2,
@@ -71,7 +71,7 @@ class Team:
         bad = [place for place, effect in world.main.items() if effect not in _HARMLESS and place not in self._claimed]
         if bad:
             fix = {self._dice.choice(bad): "nothing"}
-            world.propose(fix) if self._dice.random() < 0.5 else world.push(fix)
+            world.propose(fix) if self._dice.random() < 0.3 else world.push(fix)
 
     def close_a_pr(self) -> None:
         for number in self._some_prs()[:1]:

@@ -64,7 +64,8 @@ class Collector:
                     watched = queries.watched_gates(session) if ours else []
                 for gate_id in watched:
                     with self._tick_log.noting_trouble():
-                        review(self._workspace, gate_id, settings, open_pulls, self._tick_log)
+                        if change := review(self._workspace, gate_id, settings, open_pulls, self._tick_log):
+                            self._tick_log.add("reviewed", change, gate=gate_id)
 
         self._in_background(review_all)
 

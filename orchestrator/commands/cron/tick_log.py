@@ -8,7 +8,7 @@ from typing import Literal, TypedDict, Unpack
 from orchestrator.errors import TrainError
 from orchestrator.gating.watcher import Watcher
 
-EventName = Literal["started", "verdict", "cancelled", "dropped", "waiting", "notice", "problem"]
+EventName = Literal["started", "verdict", "cancelled", "dropped", "reviewed", "waiting", "notice", "problem"]
 
 
 class Facts(TypedDict, total=False):

@@ -38,8 +38,8 @@ def post(workspace: Workspace, gate_id: int, settings: Settings, overrule: bool)
     return [f"The statuses of gate {gate_id} are not green, since {withdrawn}."] if withdrawn else []
 
 
-def review(workspace: Workspace, gate_id: int, settings: Settings, open_pulls: Pulls, watcher: Watcher) -> None:
-    """Look again at a pass that stands on the forge."""
+def review(workspace: Workspace, gate_id: int, settings: Settings, open_pulls: Pulls, watcher: Watcher) -> str | None:
+    """Look again at a pass that stands on the forge. Returns what has changed, in words."""
     gate = _gate(workspace, gate_id)
     numbers = [int(pr.number) for pr in gate.stack.prs if pr.number]
     still_tested = any(
@@ -48,22 +48,23 @@ def review(workspace: Workspace, gate_id: int, settings: Settings, open_pulls: P
     is_old = not numbers and time.time() - gate.created > _COMMITS_WATCHED_FOR
     if is_old or (numbers and not still_tested):
         _stop_watching(workspace, gate_id)
-        return
+        return None
     # Cron builds a single PR again by itself when its base moves.
     follows_origin = gate.stack.prs and gate.origin is not Origin.CRON_PR_BUILD
     heads = check_heads(workspace, gate_id, pinned_too=True) if follows_origin else Heads()
     if "unknown" in heads:
-        return
+        return None
     if "base" in heads and "stale" not in heads:
         heads |= check_new_base(workspace, gate_id, CommitId(heads["base"]), Mode.FOLLOW, watcher)
     with posting(workspace, settings) as poster:
         pulls = {number: open_pulls.get(number) or poster.forge.pull(number) for number in numbers}
         elsewhere = aimed_elsewhere(workspace, settings.repo, gate.stack, Heads(), pulls)
         withdrawn = elsewhere or _reason_to_withdraw(workspace, gate_id, settings, heads, pulls)
-        if withdrawn != gate.withdrawn:
-            _send(workspace, poster, gate_id, withdrawn, "its own")
-            change = f"is withdrawn, since {withdrawn}" if withdrawn else "holds again"
-            watcher.notice(f"The pass of gate {gate_id}, {gate.spec}, {change}.")
+        if withdrawn == gate.withdrawn:
+            return None
+        _send(workspace, poster, gate_id, withdrawn, "its own")
+    change = f"is withdrawn, since {withdrawn}" if withdrawn else "holds again"
+    return f"The pass of gate {gate_id}, {gate.spec}, {change}."
 
 
 def withdraw_contradicted(workspace: Workspace, gate_id: int, settings: Settings) -> list[str]:
