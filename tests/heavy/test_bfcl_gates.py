@@ -57,7 +57,7 @@ def test_atlas_responses_are_rescored_and_lopsided_flips_fail_equal_totals(lab):
     commit(lab.engine, "main", {"spark.sh": f"#!/bin/sh\n{spark}\n", **responses([])}, "refs/heads/main")
     lab.pull_request(300, responses(irrelevant))
     lab.job(
-        "rescored", kind="atlas", benchmark="bfcl-subset", binary="wrapped", expect={"overall_accuracy": {"min": 80}}
+        "rescored", kind="atlas", benchmark="bfcl-subset", binary="wrapped", expect={"overall_accuracy": {"min": 5}}
     )
     strix = lab.only("strix")
     strix["gates"] = [{"job": "rescored", "profile": "s19"}]
@@ -69,3 +69,6 @@ def test_atlas_responses_are_rescored_and_lopsided_flips_fail_equal_totals(lab):
     assert gate["flipped"] == {"live_irrelevance": {"lost": sorted(irrelevant), "gained": []}}
     assert "the stack's own scorer gives overall_accuracy 84.42, and train's gives 10.45" in gate["notes"]
     assert irrelevant[0] in lab.train("report", expect=1).out
+
+    strix["gates"][0]["expect"] = {"overall_accuracy": {"min": 80}}
+    assert "overall_accuracy is 11.26, under its minimum of 80" in lab.gate(GOOD, expect=1).json["reason"]

@@ -146,6 +146,8 @@ class Inquiry:
                 # Either the box has changed in between, or `identify` reads the tree. Asking again tells which.
                 if self._differs_in_identity(attempt) and self.times_asked == 1:
                     raise AskAgain(afresh=False)
+                if attempt.job and attempt.result.identity.get("gpu") != self.ours.result.identity.get("gpu"):
+                    raise Unanswered(f"its control, {stack.spec}, ran on another GPU or driver; gate it again", "box")
                 return attempt
             if not run.is_over and not run.trouble:
                 raise Waiting(f"waiting for its control, {stack.spec}")
