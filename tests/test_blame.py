@@ -89,7 +89,7 @@ def test_a_test_that_fails_on_the_base_too_is_the_bases(lab):
     for stack in ("1", "main", "211"):
         ran = lab.gate(stack, expect=1)
         assert (ran.json["blame"], "--rerun` tries again" in ran.json["reason"]) == ("base", True)
-    assert "the base, main, fails box there, so no PR is to blame" in ran.json["reason"]
+    assert "the base, main, fails that job there, so no PR is to blame" in ran.json["reason"]
     assert blame(lab, "2", expect=1) == "stack"
 
 

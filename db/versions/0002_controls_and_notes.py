@@ -33,7 +33,7 @@ def upgrade() -> None:
     )
     op.create_table(
         "acceptances",
-        sa.Column("gate_id", sa.Integer(), sa.ForeignKey("gates.id"), primary_key=True),
+        sa.Column("cell_id", sa.Integer(), sa.ForeignKey("cells.id"), primary_key=True),
         sa.Column("who", sa.String(), nullable=False),
         sa.Column("why", sa.String(), nullable=False),
         sa.Column("created", sa.Double(), nullable=False),

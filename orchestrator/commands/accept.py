@@ -24,7 +24,7 @@ def accept(workspace: Workspace, gate_id: int | None, why: str) -> int:
         gate = queries.gate_by_id(session, gate_id)
         for cell in _results_of(gate):
             lifecycle.ruled(cell, {"waiting": "waiting to be judged again"})
-        gate.acceptance = gate.acceptance or Acceptance(who=getpass.getuser(), why=why, created=time.time())
+            cell.acceptance = cell.acceptance or Acceptance(who=getpass.getuser(), why=why, created=time.time())
         return gate.id
 
 
@@ -35,6 +35,8 @@ def _results_of(gate: Gate) -> list[Cell]:
             f"Gate {gate.id} is of {gate.spec}, and only a bare base can be accepted."
             f" Once it has landed, run `train gate {base}` and accept that."
         )
+    if gate.cancelled:
+        raise UsageError(f"Gate {gate.id} was cancelled. `train gate {base}` reuses its results; accept that.")
     if gate.is_open:
         raise UsageError(f"Gate {gate.id} is still running. Follow it with `train resume {gate.id}` first.")
     if gate.against or not gate.jobs_digest:

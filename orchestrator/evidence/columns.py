@@ -85,6 +85,8 @@ class Heads(TypedDict, total=False):
     unknown: str
     base: str
     """The base's new tip, if it has moved."""
+    gone: list[str]
+    """The labels of the PRs and branches that the origin no longer has."""
     building: bool
     """The stack is still being built on that tip."""
 

@@ -94,7 +94,6 @@ class Gate(Base):
 
     runs: Mapped[list["Run"]] = relationship(back_populates="gate", order_by="Run.id")
     cells: Mapped[list["Cell"]] = relationship(back_populates="gate", order_by="Cell.id")
-    acceptance: Mapped["Acceptance | None"] = relationship()
 
     @property
     def state(self) -> GateState:
@@ -299,6 +298,7 @@ class Cell(Base):
     gate: Mapped[Gate | None] = relationship(back_populates="cells")
     run: Mapped[Run | None] = relationship()
     attempt: Mapped[Attempt | None] = relationship(foreign_keys=attempt_id)
+    acceptance: Mapped["Acceptance | None"] = relationship()
     stored_reference: Mapped[Attempt | None] = relationship(foreign_keys=reference_id)
     reference_cell: Mapped["Cell | None"] = relationship(remote_side=id, post_update=True)
 
@@ -330,15 +330,16 @@ class Cell(Base):
     @property
     def reference(self) -> Attempt | None:
         attempt = self.reference_cell.attempt if self.reference_cell else self.stored_reference
-        return attempt if attempt and attempt.is_reference_for(self.expect) else None
+        # A run with a failed test still shows which tests there are.
+        return attempt if attempt and (attempt.is_reference_for(self.expect) or attempt.result.failed_tests) else None
 
 
 class Acceptance(Base):
-    """Someone has taken a bare base's results as its new reference."""
+    """Someone has taken a bare base's result as its new reference."""
 
     __tablename__ = "acceptances"
 
-    gate_id: Mapped[int] = mapped_column(ForeignKey("gates.id"), primary_key=True)
+    cell_id: Mapped[int] = mapped_column(ForeignKey("cells.id"), primary_key=True)
     who: Mapped[str]
     why: Mapped[str]
     created: Mapped[float]

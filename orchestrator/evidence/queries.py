@@ -113,6 +113,11 @@ def has_posted(session: Session, gate_id: int) -> bool:
     )
 
 
+def is_left_out(session: Session, head: str) -> bool:
+    statuses = select(Posted.place).where(Posted.told == "left out", Posted.place.startswith(f"{head} "))
+    return bool(session.scalar(statuses.limit(1)))
+
+
 def watched_gates(session: Session) -> Sequence[int]:
     """Those whose pass still stands somewhere on the forge."""
     return session.scalars(
@@ -140,6 +145,11 @@ def _answered(session: Session, *conditions: ColumnElement[bool]) -> Sequence[Ce
     return session.scalars(query.order_by(Cell.id.desc()).limit(_RECENT)).all()
 
 
+def cells_of_tree(session: Session, tree: str, like: Cell) -> Sequence[Cell]:
+    """Where that tree was itself gated on this cell's step."""
+    return _answered(session, Cell.tree == tree, Cell.series == like.series, Cell.role == "candidate")
+
+
 def linked_import(session: Session, source_key: str) -> Attempt | None:
     query = select(Attempt).join(Cell, Cell.attempt_id == Attempt.id)
     query = query.where(Cell.source_key == source_key, Cell.role == "imported", Attempt.whole)
@@ -160,9 +170,9 @@ class StoredState(NamedTuple):
 
 def recent_states(session: Session, target: str, job: str | None, profile: str | None) -> list[StoredState]:
     """Under any settings, newest first. The passes of bare bases reach back further than the rest."""
-    passed, accepted = Cell.status == "pass", Acceptance.gate_id.is_not(None)
+    passed, accepted = Cell.status == "pass", Acceptance.cell_id.is_not(None)
     query = select(Cell.id, Cell.spec, Cell.base, Cell.commit, Cell.tree, passed, accepted).join(Cell.attempt)
-    query = query.outerjoin(Acceptance, Acceptance.gate_id == Cell.gate_id).order_by(Cell.id.desc())
+    query = query.outerjoin(Acceptance, Acceptance.cell_id == Cell.id).order_by(Cell.id.desc())
     query = query.where(Cell.target == target, Cell.job == job, Cell.profile == profile, Attempt.whole)
     query = query.where(Cell.role.in_(("candidate", "reference")))
     rows = session.execute(query.limit(_STATES)).all()

@@ -135,7 +135,8 @@ def _target(gate: Gate, target: TargetFacts, judged: dict[int, Judgement], histo
 
 def _progress(run: Run) -> model.ProgressReport:
     progress = Progress(phase=run.trouble) if run.trouble else run.progress or Progress(phase="starting")
-    return model.ProgressReport(host=run.host, role=run.role, text=wording.progress(progress), **progress)
+    text = f"{'control: ' if run.role == 'reference' else ''}{wording.progress(progress)}"
+    return model.ProgressReport(host=run.host, role=run.role, text=text, **progress)
 
 
 def _step(cell: Cell, judged: Judgement, history: History) -> model.StepReport:

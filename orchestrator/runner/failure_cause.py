@@ -9,7 +9,7 @@ from orchestrator.runner.endings import Ended, Failed, Trouble
 
 _ENDED_FROM_OUTSIDE = {129: "SIGHUP", 130: "SIGINT", 137: "SIGKILL", 143: "SIGTERM"}
 _CANNOT_RUN = (126, 127)
-_MISSING_TOOL = "a tool is missing; put it on PATH in `setup`"
+_MISSING_TOOL = "a tool is missing or its name is mistyped; put it on PATH in `setup`"
 
 # These may pass by themselves, and can cause a compile error.
 _DECISIVE = {
@@ -55,9 +55,13 @@ _WORTH_A_RETRY = {*_DECISIVE, *_NO_GPU, *_PASSING}
 _COMPILE_ERROR = re.compile(rb"(?::\d+|\(\d+\)): (?:fatal )?error\b|^error\[E\d+\]", re.MULTILINE)
 # No header or library could mend these: bad syntax, a second definition, or a name that only the compiler may declare.
 _LASTING_ERROR = re.compile(
-    rb"^(?!/usr/|/opt/)[^\n]{1,400}?(?::\d+|\(\d+\)): error\b.{0,120}?"
+    rb"^[^\n]{1,400}?(?::\d+|\(\d+\)): error\b.{0,120}?"
     rb"(?:expected |stray |missing terminating|redefinition of"
     rb"|has already been defined|(?:undeclared identifier|declaration of function|identifier) \W{1,3}__\w)",
+    re.MULTILINE,
+)
+_NAMES_A_FILE_OF_THE_BOX = re.compile(
+    rb"^/(?!\S{0,400}/checkouts/)[^\s:(]{1,400}[:(][\d:)]{1,30} (?:error|note)\b|line \d+ of \W?/(?!\S{0,400}/checkouts/)",
     re.MULTILINE,
 )
 _WANTS_SOMETHING = re.compile(
@@ -73,6 +77,7 @@ class TroubleSigns:
         self._found: set[str] = set()
         self._compile_error = False
         self._lasting_error = False
+        self._names_the_box = False
         self._wants_something = False
 
     def feed(self, lines: bytes) -> None:
@@ -80,6 +85,8 @@ class TroubleSigns:
         if _COMPILE_ERROR.search(lines):
             self._compile_error = True
             self._lasting_error = self._lasting_error or bool(_LASTING_ERROR.search(lines))
+        if self._compile_error:
+            self._names_the_box = self._names_the_box or bool(_NAMES_A_FILE_OF_THE_BOX.search(lines))
         self._wants_something = self._wants_something or bool(_WANTS_SOMETHING.search(lines))
         unseen = self._patterns.keys() - self._found
         self._found |= {cause for cause in unseen if self._patterns[cause].search(lines)}
@@ -99,7 +106,7 @@ class TroubleSigns:
         failed = Failed(reason, tail, retry=sign in _WORTH_A_RETRY, sign=sign)
         # What a build or a compiler wants is too varied to list, so there a failure must show that it will last.
         if is_build or self._compile_error:
-            failed.lasting = self._lasting_error and not sign
+            failed.lasting = self._lasting_error and not (sign or self._names_the_box)
         else:
             failed.lasting = not (self._wants_something or sign)
         return failed

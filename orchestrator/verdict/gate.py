@@ -103,6 +103,9 @@ def _why_it_passes(gate: Gate, cells: list[Cell], judged: dict[int, Judgement]) 
     )
     parts = [f"it builds on {names}" + (f", and {count}" if checks else "; no workload was run")]
     parts += dict.fromkeys(judged[cell.id].reason for cell in checks if judged[cell.id].reason)
+    if gate.against and checks:
+        parts[0] += f" against {gate.against.spec}"
+    parts += {f"accepted by {cell.acceptance.who}: {cell.acceptance.why}": None for cell in checks if cell.acceptance}
     parts += _weaker_evidence(checks, judged)
     optional = [cell for cell in gate.own_cells if cell.target not in gate.required_targets]
     for status, verb in (("fail", "failed"), ("incomplete", "gave no answer")):
@@ -116,15 +119,17 @@ def _weaker_evidence(checks: list[Cell], judged: dict[int, Judgement]) -> list[s
     unjudged: dict[tuple[str, str], list[str]] = {}
     stood_in: dict[str, list[str]] = {}
     for cell in checks:
-        judgement, facts = judged[cell.id], cell.reference_facts
+        judgement, facts, step = judged[cell.id], cell.reference_facts, f"{cell.target} {cell.label}"
         if judgement.unjudged:
             unjudged.setdefault((cell.target, judgement.because), []).extend(judgement.unjudged)
         if cell.reference and facts.get("only_supports"):
-            stood_in.setdefault(f"{facts['spec']} ({facts['how']})", []).append(f"{cell.target} {cell.label}")
+            stood_in.setdefault(f"{facts['spec']} ({facts['how']}), for want of a control", []).append(step)
+        elif cell.reference and judgement.because:
+            stood_in.setdefault(f"{facts['spec']}, since {judgement.because}", []).append(step)
     places: dict[tuple[str, str], list[str]] = {}
     for (target, why), metrics in unjudged.items():
         places.setdefault((", ".join(dict.fromkeys(metrics)), why), []).append(target)
-    sentences = [f"{some(steps)} held against {name}, for want of a control" for name, steps in stood_in.items()]
+    sentences = [f"{some(steps)} held against {name}" for name, steps in stood_in.items()]
     for (names, why), targets in places.items():
         sentences.append(f"a change in {names} went unjudged on {some(targets)}{f', since {why}' if why else ''}")
     return sentences

@@ -16,7 +16,17 @@ def judge_parity(cell: Cell, printed: Printed, required: set[str]) -> Judgement:
     others = [cases for name, cases in printed.items() if name != cell.target]
     if not cell.rules["cases"] and not _binding(cell, printed, required) and printed[cell.target] not in others:
         return Judgement("incomplete", "no other target gave the same values, and the job names no expected `cases`")
+    unexpected = printed[cell.target].keys() - cell.rules["cases"].keys()
+    if unexpected and cell.ruling is not None and (absent := _absent_peers(cell, printed)):
+        return Judgement("incomplete", f"its cases must agree with those of {absent[0]}, which has not given them here")
     return Judgement("pass")
+
+
+def _absent_peers(cell: Cell, printed: Printed) -> list[str]:
+    assert cell.gate
+    targets = cell.gate.settings.targets
+    running_it = [name for name, target in targets.items() if any(check.job == cell.job for check in target.checks)]
+    return [name for name in running_it if targets[name].required and name not in printed]
 
 
 def mismatches(cell: Cell, printed: Printed, required: set[str]) -> dict[str, str]:

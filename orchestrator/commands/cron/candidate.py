@@ -2,6 +2,7 @@
 
 from sqlalchemy import update
 
+from orchestrator.commands.cron import due
 from orchestrator.commands.cron.tick_log import TickLog
 from orchestrator.commands.pick.picker import Dropped, NoAnswer, Picked, Picker, build_now, read_build
 from orchestrator.contract.files import digest
@@ -48,7 +49,7 @@ class Candidate:
                 self._tick_log.add("dropped", f"{pr.label} is left out: {reason}.", number=pr.number, reason=reason)
             if self._settings.cron.post and said.get(f"posted {pr.label}") != post.gist:
                 with self._tick_log.noting_trouble(), posting(self._workspace, self._settings) as poster:
-                    poster.send([post], self._newest_gate(), "left out", "any")
+                    poster.send([post], self._newest_gate(), "any", left_out=True)
                     said.set(f"posted {pr.label}", post.gist)
 
     def _newest_gate(self) -> int:
@@ -60,7 +61,8 @@ class Candidate:
         tries = self._settings.cron.tries
         with self._workspace.db.read() as session:
             earlier = queries.latest_gates(session, tries, Gate.identity == request.identity)
-        if earlier and earlier[0].finished and (len(earlier) == tries or self._is_answered(earlier[0].id)):
+            stands = earlier and earlier[0].finished and not due.is_outdated(session, earlier[0])
+        if stands and (len(earlier) == tries or self._is_answered(earlier[0].id)):
             return earlier[0].id
         self.has_built = True
         return build_now(request, self._tick_log)
@@ -95,4 +97,4 @@ class Candidate:
             for name in self._settings.targets
         ]
         body = render_markdown(self._workspace.folder, "pick-dropped.md.j2", picked.document(), pr=facts)
-        return Post(pr.number, pr.head, statuses, body, digest(body, covers))
+        return Post(pr.number, pr.head, statuses, body, gist=digest(body, covers))

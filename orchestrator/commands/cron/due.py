@@ -1,12 +1,18 @@
 """When cron starts a gate, and when it gives up one of its own."""
 
+import time
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import takewhile
 
+from sqlalchemy.orm import Session
+
+from orchestrator.evidence import queries
 from orchestrator.evidence.models import Gate
 from orchestrator.gating.project import Project
 from orchestrator.source.stack.compose import restack
+
+_BUILD_AGAIN_AFTER = 86400
 
 
 def is_due(earlier: Sequence[Gate], identity: str, tries: int) -> bool:
@@ -23,6 +29,27 @@ def is_due(earlier: Sequence[Gate], identity: str, tries: int) -> bool:
     if last.is_open or last.cancelled or last.verdict in ("pass", "fail"):
         return False
     return len(list(takewhile(lambda gate: gate.identity == identity, earlier))) < tries
+
+
+def is_outdated(session: Session, gate: Gate) -> bool:
+    """A failure that a repair of the box may have mended: the same content has got through since, or a day has gone."""
+    for cell in gate.required_cells if gate.verdict == "fail" and not gate.is_open else ():
+        failure = cell.attempt
+        if not failure or failure.outcome != "failed":
+            continue
+        attempts = [other.attempt for other in queries.cells_of_tree(session, cell.tree, cell) if other.attempt]
+        if any(attempt.whole and attempt.order > failure.order for attempt in attempts):
+            return True
+        if cell.is_build and not failure.result.lasting and time.time() - gate.created > _BUILD_AGAIN_AFTER:
+            return True
+    return False
+
+
+def is_overwritten(session: Session, gate: Gate) -> bool:
+    """A PR of it has been left out since, and its statuses still say so."""
+    if gate.is_open or gate.wants_post or gate.verdict != "pass":
+        return False
+    return any(queries.is_left_out(session, pr.head) for pr in gate.stack.prs)
 
 
 def is_superseded(project: Project, gate: Gate) -> bool:

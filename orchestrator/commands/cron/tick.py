@@ -88,7 +88,7 @@ class Tick:
                     running.pop(0).join()
                 with self._tick_log.noting_trouble():
                     stack = self._compose(base, commit, {number: head})
-                    if thread := self._start_if_due(stack, Origin.CRON_PR_BUILD, Gate.spec == stack.spec):
+                    if thread := self._start_if_due(stack, Origin.CRON_PR_BUILD, Gate.spec.endswith(f"+{number}")):
                         running.append(thread)
 
     def _gate_stack(self, name: str) -> None:
@@ -161,7 +161,10 @@ class Tick:
             with self._db.read() as session:
                 earlier = queries.latest_gates(session, self._cron.tries, Gate.origin == origin, *place)
                 same = queries.latest_gate(session, request.identity)
-            if (same and not same.finished) or not due.is_due(earlier, request.identity, self._cron.tries):
+                is_due = due.is_due(earlier, request.identity, self._cron.tries) or due.is_outdated(session, earlier[0])
+                if not is_due and origin is Origin.CRON_CANDIDATE and self._cron.post:
+                    is_due = due.is_overwritten(session, earlier[0])
+            if (same and not same.finished) or not is_due:
                 return None
             started = start(request, self._cron.post, origin)
         what = "a build check of" if origin == Origin.CRON_PR_BUILD else "gating"

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
@@ -35,6 +35,8 @@ class CommitStatus:
     context: str
     state: "State"
     description: str
+    watched: bool = False
+    """It is green, or was until it was withdrawn."""
 
 
 @dataclass(frozen=True)
@@ -45,6 +47,7 @@ class Post:
     head: str
     statuses: list[CommitStatus]
     comment: str | None = None
+    tells_of_a_pass: bool = False
     gist: str = ""
     """Equal for two comments that tell the same."""
 
@@ -67,16 +70,20 @@ def check_can_post(settings: Settings) -> list[str]:
     return []
 
 
-def posts_for(folder: Path, report: Report, with_comment: bool, with_statuses: bool = True) -> list[Post]:
+def posts_for(
+    folder: Path, report: Report, with_comment: bool, with_statuses: bool = True, withdrawn: str | None = None
+) -> list[Post]:
     stack = report.stack
     # A narrowed run gets statuses of its own, so that it can neither overwrite a full gate's nor pass for one.
     kinds = {"builds only": "train/build", "fast": "train/fast"}
     kind = next((kinds[word] for word in report.narrowed if word in kinds), "train")
     covers = covering(stack.base_name, [pr.number or pr.branch for pr in stack.prs])
     statuses = [_status(report, target, f"{kind}/{target.name}", covers) for target in report.targets]
-    statuses = statuses if with_statuses else []
+    statuses = [_watched(status, covers, withdrawn) for status in statuses if with_statuses]
+    passes = report.verdict == "pass"
+    report = report.model_copy(update={"withdrawn": withdrawn if passes else None}) if with_comment else report
     body, gist = (comment(folder, report), _gist(folder, report)) if with_comment else (None, "")
-    posts = [Post(pr.number, pr.head, statuses, body, gist) for pr in stack.prs]
+    posts = [Post(pr.number, pr.head, statuses, body, passes and with_statuses, gist) for pr in stack.prs]
     return posts or [Post(None, stack.base, statuses)]
 
 
@@ -96,20 +103,21 @@ class Poster:
     def __init__(self, forge: "Forge", db: Database) -> None:
         self.forge, self._db = forge, db
 
-    def send(self, posts: list[Post], gate_id: int, told: Told, overwrite: Overwrite) -> None:
+    def send(self, posts: list[Post], gate_id: int, overwrite: Overwrite, left_out: bool = False) -> None:
         """A locked PR does not silence the others."""
         from orchestrator.forge import ForgeError
 
-        def takes(place: str) -> bool:
+        def takes(place: str, watched: bool) -> bool:
+            told: Told = "left out" if left_out else "pass" if watched else "other"
             return self._takes(place, gate_id, told, overwrite)
 
         refusals = []
         for post in posts:
             try:
                 for status in post.statuses:
-                    if takes(f"{post.head} {status.context}"):
+                    if takes(f"{post.head} {status.context}", status.watched):
                         self.forge.put_status(post.head, status.context, status.state, scrub(status.description))
-                if post.number and post.comment and takes(f"#{post.number}"):
+                if post.number and post.comment and takes(f"#{post.number}", post.tells_of_a_pass):
                     self.forge.put_comment(post.number, post.comment, post.gist)
             except ForgeError as error:
                 if error.status not in _ABOUT_ONE_PR:
@@ -143,11 +151,17 @@ def _is_newer(ours: Gate, theirs: Gate) -> bool:
     return newer
 
 
+def _watched(status: CommitStatus, covers: str, withdrawn: str | None) -> CommitStatus:
+    if status.state != "success":
+        return status
+    if withdrawn:
+        return CommitStatus(status.context, "error", f"{covers}: withdrawn, since {withdrawn}", watched=True)
+    return replace(status, watched=True)
+
+
 def _status(report: Report, target: TargetReport, context: str, covers: str) -> CommitStatus:
     if not report.stack.tree:
         return CommitStatus(context, "failure", f"{covers}: {report.reason}")
-    if report.withdrawn:
-        return CommitStatus(context, "error", f"{covers}: withdrawn, since {report.withdrawn}")
     outcome = target.reason if target.required else f"(optional) {target.reason}"
     state = _STATES.get(target.status, "error")
     if report.verdict == "pass":

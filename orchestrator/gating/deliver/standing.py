@@ -8,7 +8,7 @@ from sqlalchemy.orm import Session
 
 from orchestrator.evidence import queries
 from orchestrator.evidence.columns import Heads, Origin
-from orchestrator.evidence.models import Gate
+from orchestrator.evidence.models import Cell, Gate
 from orchestrator.gating.prepare.fit import Fitter
 from orchestrator.gating.workspace import Workspace
 from orchestrator.plan.planner import survey_of
@@ -17,6 +17,7 @@ from orchestrator.source.stack.compose import restack
 from orchestrator.source.stack.mirror import Mirror
 from orchestrator.source.stack.model import Stack
 from orchestrator.source.stack.spec import Part
+from orchestrator.verdict.cells import judge
 
 if TYPE_CHECKING:
     from orchestrator.forge import Pull
@@ -38,6 +39,22 @@ def aimed_elsewhere(workspace: Workspace, origin: str, stack: Stack, heads: Head
     return None
 
 
+def is_an_experiment(session: Session, gate: Gate) -> str | None:
+    """Why its `--against` says nothing of landing: that is neither the base, nor known to be as good."""
+    against, stack = gate.against, gate.stack
+    if not against or against.tree == stack.base_tree or not any(cell.job for cell in gate.required_cells):
+        return None
+    is_a_part = against.base == stack.base and {pr.head for pr in against.merged} < {pr.head for pr in stack.merged}
+    for cell in gate.required_cells:
+        judged = queries.cells_of_tree(session, against.tree, cell) if is_a_part else []
+        passed = any(other.status == "pass" and other.gate and not other.gate.against for other in judged)
+        builds = queries.answered_cells(session, str(cell.build.base_key)) if cell.build else []
+        base_is_broken = any(other.attempt and other.attempt.outcome == "failed" for other in builds[:1])
+        if cell.job and not passed and not base_is_broken:
+            return f"{against.spec} is neither the base, nor a part of this stack that has passed by itself"
+    return None
+
+
 def left_the_stack(repo: Repo, gate: Gate, heads: Heads, pulls: Pulls, label: str | None) -> str | None:
     """The others passed only together with this PR."""
     if len(gate.stack.merged) < 2:
@@ -45,7 +62,11 @@ def left_the_stack(repo: Repo, gate: Gate, heads: Heads, pulls: Pulls, label: st
     now = restack(repo, replace(gate.stack, base=CommitId(heads.get("base", gate.stack.base))), gate.stack.prs)
     for pr in now.prs:
         pull = pulls.get(pr.number or 0)
-        if not pull or pr.state == "already-in":
+        if pr.state == "already-in":
+            continue
+        if pr.label in heads.get("gone", []):
+            return f"{pr.label} is gone from the origin"
+        if not pull:
             continue
         if not pull.is_open:
             return f"{pr.label} was closed"
@@ -55,21 +76,24 @@ def left_the_stack(repo: Repo, gate: Gate, heads: Heads, pulls: Pulls, label: st
 
 
 def contradicted(session: Session, repo: Repo, gate: Gate) -> str | None:
-    """The same content has been measured again, and the newest word on it is a failure."""
+    """The same content has been measured or judged again, and the newest word on it is a failure."""
     fitter = Fitter(session, survey_of(gate.settings, repo))
     for cell in gate.required_cells:
-        if not cell.attempt:
-            continue
-        later = [
-            other
-            for other in queries.answered_cells(session, cell.source_key)
-            if other.attempt
-            and other.attempt.order > cell.attempt.order
-            and other.role == "candidate"
-            and other.status in ("pass", "fail")
-            and fitter.by_sources(other, gate.stack.tree).is_sure
-        ]
-        newest = max(later, key=lambda other: (other.attempt.order if other.attempt else (), other.id), default=None)
-        if newest and newest.status == "fail":
+        others = queries.answered_cells(session, cell.source_key) if cell.status == "pass" else []
+        later = [other for other in others if _age(other) > _age(cell) and _bears_on(other, cell)]
+        later = [other for other in later if fitter.by_sources(other, gate.stack.tree).is_sure]
+        if later and (newest := max(later, key=_age)).status == "fail":
             return f"gate {newest.gate_id} has since failed on the same content"
     return None
+
+
+def _age(cell: Cell) -> tuple[int, ...]:
+    return (*cell.attempt.order, cell.id) if cell.attempt else ()
+
+
+def _bears_on(other: Cell, cell: Cell) -> bool:
+    """A score that falls short of some other control says nothing of this pass."""
+    assert other.attempt and other.gate
+    same_control = not other.gate.against and cell.base_key in (None, other.base_key)
+    fails_alone = judge(other.attempt, other.expect, None).status == "fail"
+    return other.role == "candidate" and other.status in ("pass", "fail") and (same_control or fails_alone)

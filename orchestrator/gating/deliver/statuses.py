@@ -5,10 +5,10 @@ import time
 from sqlalchemy import select, update
 
 from orchestrator.boxes.mode import Mode
-from orchestrator.evidence.columns import Heads, Origin, Told
+from orchestrator.evidence.columns import Heads, Origin
 from orchestrator.evidence.models import Cell, Gate, Posted
 from orchestrator.gating.deliver.posting import Overwrite, Poster, posting, posts_for
-from orchestrator.gating.deliver.standing import Pulls, aimed_elsewhere, contradicted, left_the_stack
+from orchestrator.gating.deliver.standing import Pulls, aimed_elsewhere, contradicted, is_an_experiment, left_the_stack
 from orchestrator.gating.follow.conclude import check_new_base
 from orchestrator.gating.follow.heads import check_heads
 from orchestrator.gating.watcher import Watcher
@@ -18,6 +18,7 @@ from orchestrator.schema.settings import Settings
 from orchestrator.source.git import CommitId
 
 _COMMITS_WATCHED_FOR = 7 * 86400
+_CLOSED_PRS_WATCHED_FOR = 90 * 86400
 
 
 def post(workspace: Workspace, gate_id: int, settings: Settings, overrule: bool) -> list[str]:
@@ -27,6 +28,8 @@ def post(workspace: Workspace, gate_id: int, settings: Settings, overrule: bool)
     with posting(workspace, settings) as poster:
         pulls = {int(pr.number): poster.forge.pull(pr.number) for pr in gate.stack.prs if pr.number}
         elsewhere = aimed_elsewhere(workspace, settings.repo, gate.stack, heads, pulls)
+        with workspace.db.read() as session:
+            elsewhere = elsewhere or is_an_experiment(session, session.get_one(Gate, gate_id))
         withdrawn = None
         if gate.verdict == "pass" and not elsewhere:
             if any(pr.pinned for pr in gate.stack.prs) and len(gate.stack.prs) > 1:
@@ -45,16 +48,20 @@ def review(workspace: Workspace, gate_id: int, settings: Settings, open_pulls: P
     still_tested = any(
         (pull.number, pull.head) == (pr.number, pr.head) for pull in open_pulls.values() for pr in gate.stack.prs
     )
-    is_old = not numbers and time.time() - gate.created > _COMMITS_WATCHED_FOR
-    if is_old or (numbers and not still_tested):
-        _stop_watching(workspace, gate_id)
+    if numbers and not still_tested:
+        # Its PRs may yet be reopened, or reset to these heads.
+        _stop_watching(workspace, gate, after=_CLOSED_PRS_WATCHED_FOR)
         return None
+    if not numbers:
+        _stop_watching(workspace, gate, after=_COMMITS_WATCHED_FOR)
     # Cron builds a single PR again by itself when its base moves.
     follows_origin = gate.stack.prs and gate.origin is not Origin.CRON_PR_BUILD
     heads = check_heads(workspace, gate_id, pinned_too=True) if follows_origin else Heads()
     if "unknown" in heads:
         return None
-    if "base" in heads and "stale" not in heads:
+    if "base" in heads and gate.verdict != "pass":
+        heads["stale"] = f"{gate.stack.base_name} has moved"
+    elif "base" in heads and "stale" not in heads:
         heads |= check_new_base(workspace, gate_id, CommitId(heads["base"]), Mode.FOLLOW, watcher)
     with posting(workspace, settings) as poster:
         pulls = {number: open_pulls.get(number) or poster.forge.pull(number) for number in numbers}
@@ -64,7 +71,7 @@ def review(workspace: Workspace, gate_id: int, settings: Settings, open_pulls: P
             return None
         _send(workspace, poster, gate_id, withdrawn, "its own")
     change = f"is withdrawn, since {withdrawn}" if withdrawn else "holds again"
-    return f"The pass of gate {gate_id}, {gate.spec}, {change}."
+    return f"The {'pass' if gate.verdict == 'pass' else 'green status'} of gate {gate_id}, {gate.spec}, {change}."
 
 
 def withdraw_contradicted(workspace: Workspace, gate_id: int, settings: Settings) -> list[str]:
@@ -105,10 +112,11 @@ def _send(
 ) -> None:
     with workspace.db.read() as session:
         gate = session.get_one(Gate, gate_id)
-        report = document(session, gate).model_copy(update={"withdrawn": withdrawn})
-    posts = posts_for(workspace.folder, report, gate.origin.is_announced or overwrite == "any", with_statuses)
-    told: Told = "pass" if report.verdict == "pass" and with_statuses else "other"
-    poster.send(posts, gate_id, told, overwrite)
+        report = document(session, gate)
+    posts = posts_for(
+        workspace.folder, report, gate.origin.is_announced or overwrite == "any", with_statuses, withdrawn
+    )
+    poster.send(posts, gate_id, overwrite)
     # Only now, so that a post that failed is made again.
     with workspace.db.write() as session:
         session.get_one(Gate, gate_id).withdrawn = withdrawn
@@ -119,6 +127,7 @@ def _gate(workspace: Workspace, gate_id: int) -> Gate:
         return session.get_one(Gate, gate_id)
 
 
-def _stop_watching(workspace: Workspace, gate_id: int) -> None:
-    with workspace.db.write() as session:
-        session.execute(update(Posted).where(Posted.gate_id == gate_id, Posted.told == "pass").values(told="other"))
+def _stop_watching(workspace: Workspace, gate: Gate, after: float) -> None:
+    if time.time() - gate.created > after:
+        with workspace.db.write() as session:
+            session.execute(update(Posted).where(Posted.gate_id == gate.id, Posted.told == "pass").values(told="other"))

@@ -89,8 +89,10 @@ def _build(workspace: Workspace, request: GateRequest, mode: Mode, watcher: Watc
         lately = time.time() - earlier[-1].created < _REST_AFTER_TROUBLE
         if answered or (len(earlier) == _MOST_BUILDS_OF_A_MERGE and lately):
             return earlier[0]
-    gate_id = start(request, origin=Origin.LANDING).gate_id
-    watcher.notice(f"{request.stack.base_name} has moved; building the new merge as gate {gate_id}.")
+    started = start(request, origin=Origin.LANDING)
+    gate_id = started.gate_id
+    if not started.attached:
+        watcher.notice(f"{request.stack.base_name} has moved; building the new merge as gate {gate_id}.")
     with watcher.showing():
         gate = follow(workspace, gate_id, Mode.FOLLOW if mode is Mode.FOLLOW else Mode.LAUNCH, watcher)
     if mode is Mode.FOLLOW or all(run.is_over for run in gate.runs):

@@ -30,9 +30,8 @@ def check_heads(workspace: Workspace, gate_id: int, pinned_too: bool = False) ->
         base, *tips = mirror.tips([Part(name=stack.base_name), *(pr.part(pinned=False) for pr in followed)], _TIMEOUT)
     except TrainError as error:
         return {"unknown": str(error)} if followed else {"notes": ["the origin could not be checked again"]}
-    heads = Heads(
-        notes=[f"{pr.label} is gone from the origin" for pr, tip in zip(followed, tips, strict=True) if not tip]
-    )
+    gone = [pr.label for pr, tip in zip(followed, tips, strict=True) if not tip]
+    heads = Heads(gone=gone, notes=[f"{label} is gone from the origin" for label in gone])
     if base and base != stack.base:
         heads["base"] = base
         heads["notes"].insert(0, f"{stack.base_name} is now at {base[:10]}, which was not tested")

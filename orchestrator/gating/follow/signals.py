@@ -30,8 +30,12 @@ def signals_for(gate: Gate) -> dict[int, tuple[Signal, str]]:
         elif stops and suspect and not is_control:
             what = "does not build" if suspect.is_build else f"fails {suspect.label}"
             # The control would wait for hours behind a workload that has only just begun.
-            in_the_way = suspect.is_build and suspect.run and _box_of(suspect.run) == _box_of(run)
-            signals[run.id] = "stop" if in_the_way else "skip", f"{suspect.target} {what}"
+            in_the_way = suspect.run and _box_of(suspect.run) == _box_of(run)
+            is_plain = suspect.attempt and suspect.attempt.result.lasting
+            signals[run.id] = (
+                "stop" if suspect.is_build and (in_the_way or is_plain) else "skip",
+                f"{suspect.target} {what}",
+            )
     return signals
 
 

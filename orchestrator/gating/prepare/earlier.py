@@ -18,7 +18,7 @@ from orchestrator.source.stack.model import Stack, lone_commit
 
 _ANCESTORS_SEARCHED = 5000
 _LANDED_STACKS_TRIED = 8
-_PARTS_TRIED = 3
+_PARTS_TRIED = 2
 
 
 @dataclass(frozen=True)
@@ -85,7 +85,9 @@ class Earlier:
                 heads = frozenset(pr.head for pr in cell.gate.stack.merged) if cell.gate else frozenset()
                 if cell.role == "candidate" and heads < ours:
                     parts.setdefault(heads, cell)
-        for heads in sorted(parts, key=len, reverse=True)[:_PARTS_TRIED]:
+        by_length = sorted(parts, key=len, reverse=True)
+        # The shortest too, or a stack that grows PR by PR could lose a little with each.
+        for heads in dict.fromkeys([*by_length[:_PARTS_TRIED], *by_length[-1:]]):
             part, cell = (
                 restack(self._repo, self._stack, [pr for pr in self._stack.prs if pr.head in heads]),
                 parts[heads],
@@ -98,18 +100,24 @@ class Earlier:
         if not rows:
             return
         ages = self._ages
-        # A stack that landed after other commits has a tree of its own, and stands just after its base.
-        placed = [
-            (ages[row.tree] if row.tree in ages else ages[row.base] - 0.5, row)
-            for row in rows
-            if row.tree in ages or (row.passed and row.base in ages)
-        ]
+        placed = [(age, row) for row in rows if (age := self._age_of(row)) is not None]
         tried: set[CommitId] = set()
         for _, row in sorted(placed, key=lambda pair: (pair[0], -pair[1].cell_id)):
             if row.tree not in ages and len(tried) < _LANDED_STACKS_TRIED:
                 tried.add(row.commit)
             if row.tree in ages or (row.commit in tried and self._has_landed(row.commit)):
                 yield row
+
+    def _age_of(self, row: StoredState) -> float | None:
+        """How far back it stands in the base's history, if it may be there. A revert brings an old tree back."""
+        ages = self._ages
+        if row.commit in ages:
+            return ages[row.commit]
+        if row.base not in ages:
+            return ages.get(row.tree)
+        since_its_base = [age for age in self._ages_of_trees.get(row.tree, ()) if age <= ages[row.base]]
+        # A stack that landed after other commits has a tree of its own, and stands just after its base.
+        return max(since_its_base, default=ages[row.base] - 0.5 if row.passed and row.tree not in ages else None)
 
     def _state(self, row: StoredState) -> State:
         cell = self._session.get_one(Cell, row.cell_id)
@@ -128,8 +136,15 @@ class Earlier:
     @cached_property
     def _history(self) -> list[list[str]]:
         """The commit and tree of each ancestor of the base, newest first."""
-        log = self._repo.text("log", "--first-parent", "--format=%H %T", f"-{_ANCESTORS_SEARCHED}", self._stack.base)
+        log = self._repo.text("log", "--date-order", "--format=%H %T", f"-{_ANCESTORS_SEARCHED}", self._stack.base)
         return [line.split() for line in log.splitlines()]
+
+    @cached_property
+    def _ages_of_trees(self) -> dict[str, list[int]]:
+        ages: dict[str, list[int]] = {}
+        for age, (_, tree) in enumerate(self._history):
+            ages.setdefault(tree, []).append(age)
+        return ages
 
     @cached_property
     def _ages(self) -> dict[str, int]:
@@ -137,12 +152,12 @@ class Earlier:
 
 
 def has_passed(cell: Cell) -> bool:
-    return cell.role == "candidate" and bool(cell.status == "pass" or (cell.gate and cell.gate.acceptance))
+    return cell.role == "candidate" and bool(cell.status == "pass" or cell.acceptance)
 
 
 def _passed_as_a_base(cell: Cell) -> bool:
     gate = cell.gate
-    return bool(gate and has_passed(cell) and gate.stack.is_bare and (gate.acceptance or not gate.options.against))
+    return bool(gate and has_passed(cell) and gate.stack.is_bare and (cell.acceptance or not gate.options.against))
 
 
 def _follows(state: State, good: State, spec: StepSpec) -> bool:

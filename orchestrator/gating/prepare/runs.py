@@ -60,7 +60,7 @@ class NewRuns:
         known = {
             key: match
             for key, match in step.known.items()
-            if (match.attempt.whole or not spec.job) and (any_host or match.attempt.host == host)
+            if match.attempt.whole and (any_host or match.attempt.host == host)
         }
         return replace(step, known=known)
 

@@ -9,7 +9,11 @@ from orchestrator.source.stack.model import Stack
 
 def on_what_was_added(inquiry: Inquiry, sound: Stack) -> Ruling:
     """`sound` passes where the stack does not, so the fault came with whatever the stack adds to it."""
-    stack, verb = inquiry.gate.stack, "builds" if inquiry.cell.is_build else "does better"
+    stack, verb = inquiry.gate.stack, "passes"
+    if inquiry.cell.is_build:
+        verb = "builds"
+    elif inquiry.ours.result.metrics or inquiry.ours.result.failed_tests:
+        verb = "does better"
     theirs = {pr.head for pr in sound.merged}
     added = [pr.label for pr in stack.merged if pr.head not in theirs]
     if stack.is_bare:
@@ -58,4 +62,4 @@ def on_a_sign(inquiry: Inquiry, sign: str) -> Ruling:
 def how_it_fails(attempt: Attempt) -> str:
     if attempt.job is None:
         return "does not build"
-    return f"fails {attempt.job}" if attempt.outcome == "failed" else f"gives no whole result of {attempt.job}"
+    return "fails that job" if attempt.outcome == "failed" else "gives no whole result of that job"

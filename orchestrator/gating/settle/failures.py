@@ -16,16 +16,16 @@ def rule_on_failure(inquiry: Inquiry) -> Ruling:
         return _against_the_stack(inquiry, base)
     if control.job and control.result.failed_tests and set(ours.result.failed_tests) - set(control.result.failed_tests):
         return _against_the_stack(inquiry, base)
-    if not _is_certain(control) and (before := inquiry.passed_before(base, control)):
+    if before := inquiry.passed_before(base, control):
         return blame.on_the_box(inquiry, base.spec, before, control)
-    sign = control.result.sign if control.job == ours.job else ours.result.sign
+    sign = ours.result.sign if control.result.sign or control.job != ours.job else None
     for state in inquiry.earlier.passes(inquiry.spec):
-        if not state.is_part and (sign or _is_certain(ours) or inquiry.takes_hours):
+        if not state.is_part and (sign or inquiry.takes_hours or (inquiry.cell.is_build and ours.result.lasting)):
             break
         tried = _outcome_of(inquiry, state.stack)
         if tried.outcome == "measured":
             return _against_the_stack(inquiry, state.stack)
-        if not _is_certain(tried) and (before := inquiry.passed_before(state.stack, tried)):
+        if before := inquiry.passed_before(state.stack, tried):
             return blame.on_the_box(inquiry, state.stack.spec, before, tried)
     if sign:
         return blame.on_a_sign(inquiry, sign)
@@ -35,12 +35,11 @@ def rule_on_failure(inquiry: Inquiry) -> Ruling:
 def _outcome_of(inquiry: Inquiry, stack: Stack) -> Attempt:
     if inquiry.sees_only(stack):
         return inquiry.ours
-    return inquiry.result_of(stack, fresh=not _is_certain(inquiry.ours))
-
-
-def _is_certain(attempt: Attempt) -> bool:
-    """A compile error that no state of the box could cause."""
-    return attempt.job is None and bool(attempt.result.lasting)
+    builds = inquiry.builds_of(stack)
+    # This can only spare a PR the blame, so it is not worth a build.
+    if builds and all(build.outcome == "failed" and build.result.lasting for build in builds):
+        return builds[0]
+    return inquiry.result_of(stack, fresh=True)
 
 
 def _has_failed_alike(inquiry: Inquiry, base: Stack) -> bool:

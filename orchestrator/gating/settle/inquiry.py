@@ -10,7 +10,7 @@ from functools import cached_property
 from orchestrator.contract import limits
 from orchestrator.contract.plan import long_enough
 from orchestrator.evidence import queries
-from orchestrator.evidence.columns import Blame, ReferenceFacts
+from orchestrator.evidence.columns import Blame, ReferenceFacts, RunState
 from orchestrator.evidence.models import Attempt, Cell, Gate
 from orchestrator.gating.prepare.earlier import Earlier
 from orchestrator.gating.prepare.references import is_valid_control, takes_hours
@@ -125,12 +125,12 @@ class Inquiry:
 
     def passed_before(self, stack: Stack, failing: Attempt) -> Attempt | None:
         """An earlier attempt on the same content that got through the step at which `failing` did not."""
-        attempts = self.attempts_on(stack) if failing.job else self._builds_of(stack)
+        attempts = self.attempts_on(stack) if failing.job else self.builds_of(stack)
         return next((each for each in attempts if each.outcome == "measured" and each is not failing), None)
 
     def result_of(self, stack: Stack, fresh: bool) -> Attempt:
         """This step on that stack, or its failed build. A fresh one shows the box as it is now."""
-        stored = [*self.attempts_on(stack)[:1], *self._builds_of(stack)[:1]]
+        stored = [*self.attempts_on(stack)[:1], *self.builds_of(stack)[:1]]
         for attempt in stored:
             if self._answers(attempt, fresh) and not self._differs_in_identity(attempt):
                 return attempt
@@ -151,6 +151,8 @@ class Inquiry:
                 return attempt
             if not run.is_over and not run.trouble:
                 raise Waiting(f"waiting for its control, {stack.spec}")
+            if run.state is RunState.UNREACHED and run.host != self.run.host and self.times_asked == 1:
+                raise AskAgain(afresh=True)
             if trouble := run.trouble or _trouble_of(attempt, self.spec):
                 raise Unanswered(f"its control, {stack.spec}, gave no answer: {trouble}", "box")
         if len(visits) >= _MOST_VISITS:
@@ -159,7 +161,7 @@ class Inquiry:
 
     def _answers(self, attempt: Attempt, fresh: bool) -> bool:
         if attempt.outcome == "failed":
-            return (attempt.job is None and bool(attempt.result.lasting)) or self._is_fresh(attempt)
+            return self._is_fresh(attempt)
         if attempt.outcome != "measured" or attempt.job != self.cell.job:
             return False
         if self.ours.outcome == "failed":
@@ -180,7 +182,7 @@ class Inquiry:
             return bool(self.ours.box_changes_since(attempt))
         return not attempt.result.identity.items() <= self.ours.result.identity.items()
 
-    def _builds_of(self, stack: Stack) -> list[Attempt]:
+    def builds_of(self, stack: Stack) -> list[Attempt]:
         return self.results.sure(self.results.planner.source_key(self._build_spec, stack.tree), stack.tree)
 
     @cached_property

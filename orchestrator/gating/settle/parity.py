@@ -14,6 +14,7 @@ def rule_on_parity(inquiry: Inquiry) -> Ruling:
     if not ours:
         return Ruling()
     inquiry.suspect = True
+    peers = [peer for peer in peers if peer.target in required or cell.target not in required]
     controls = {peer.target: _on_the_base(Inquiry(inquiry.results, inquiry.earlier, gate, peer)) for peer in peers}
     if broken := [attempt for attempt in controls.values() if attempt.outcome != "measured"]:
         return blame.on_the_base(inquiry, blame.how_it_fails(broken[0]))

@@ -117,10 +117,11 @@ def _without_measuring_the_base(inquiry: Inquiry) -> Ruling | None:
     """A pass that saves the base's hours, if one can be had."""
     because = f"{inquiry.base.spec} has no result, and one takes hours"
     inquiry.facts = withheld(inquiry.results, inquiry.spec, inquiry.ours)
-    others = (state for state in inquiry.earlier.passes(inquiry.spec) if state.attempt is not inquiry.ours)
-    earlier = next((state for state in others if inquiry.is_valid(state.attempt)), None)
+    passes = inquiry.earlier.passes(inquiry.spec)
+    earlier = [state for state in passes if state.attempt is not inquiry.ours and inquiry.is_valid(state.attempt)]
     if earlier:
-        holds = inquiry.hold_against(earlier.attempt, earlier.cell.spec, earlier.how, only_supports=True)
+        state = next((state for state in earlier if inquiry.falls(state.attempt)), earlier[0])
+        holds = inquiry.hold_against(state.attempt, state.cell.spec, state.how, only_supports=True)
     else:
         holds = _holds_against_an_import(inquiry)
     return Ruling(because=because) if holds and _is_covered(inquiry) else None
@@ -130,15 +131,18 @@ def _with_a_broken_base(inquiry: Inquiry, failure: Attempt) -> Ruling:
     base = inquiry.base
     broken = f"{base.spec} {blame.how_it_fails(failure)}"
     before = inquiry.passed_before(base, failure) if failure.outcome == "failed" else None
-    if failure.result.transient or (before and not failure.box_changes_since(before)):
+    if before and not failure.box_changes_since(before):
         cause = failure.result.sign or "the same content passed before, so check the box"
         raise Unanswered(f"its control gave no answer: {broken}: {cause}", "box")
+    if inquiry.ours.compared_with(failure, inquiry.cell.expect, inquiry.cell.keeps_tests).regressions:
+        inquiry.hold_against(failure, base.spec, "the base")
+        return blame.on_what_was_added(inquiry, base)
     inquiry.reference, inquiry.facts = None, withheld(inquiry.results, inquiry.spec, inquiry.ours)
     for state in inquiry.earlier.passes(inquiry.spec):
         if inquiry.sees_only(state.stack) or _is_not_worth_hours(inquiry, state):
             continue
         try:
-            return _held_against(inquiry, state.stack, state.how)
+            return _held_against(inquiry, state.stack, state.how) or Ruling(because=broken)
         except NoControl:
             inquiry.reference, inquiry.facts = None, {}
     if failure.result.sign:
@@ -165,7 +169,7 @@ def _of_a_bare_base(inquiry: Inquiry) -> Ruling:
         inquiry.facts = withheld(inquiry.results, inquiry.spec, ours)
         _holds_against_an_import(inquiry)
     if not inquiry.falls(inquiry.reference):
-        return Ruling(because="no earlier state of the base has a like result")
+        return Ruling() if inquiry.reference else Ruling(because="no earlier state of the base has a like result")
     if inquiry.falls(None):
         return _shared_shortfall(inquiry, base, ours)
     return blame.on_what_was_added(inquiry, replace(base, spec=inquiry.facts["spec"]))
@@ -175,12 +179,10 @@ def _against_a_good_state(inquiry: Inquiry, good: State) -> Ruling | None:
     """None if that state gives no result today, and its old one must do."""
     like_for_like = good.attempt.series == inquiry.ours.series
     keeps_up = not like_for_like or _keeps_up_with(inquiry, good)
-    if keeps_up and _is_not_worth_hours(inquiry, good):
-        inquiry.facts["only_supports"] = True
-        return None
     try:
         ruling = _held_against(inquiry, good.stack, good.how)
     except NoControl:
+        inquiry.facts["only_supports"] = True
         return None
     today = inquiry.reference
     if ruling or keeps_up or not today:
@@ -201,8 +203,8 @@ def _keeps_up_with(inquiry: Inquiry, good: State) -> bool:
 def _hold_as_before(inquiry: Inquiry, good: State) -> None:
     """A result proves nothing against itself, so it keeps the reference that it passed against."""
     cell, gate = good.cell, good.cell.gate
-    if gate and gate.acceptance:
-        inquiry.hold_against(good.attempt, cell.spec, f"accepted by {gate.acceptance.who}: {gate.acceptance.why}")
+    if cell.acceptance:
+        inquiry.hold_against(good.attempt, cell.spec, f"accepted by {cell.acceptance.who}: {cell.acceptance.why}")
     elif cell.reference and (cell.reference is not good.attempt or (gate and gate.stack.is_bare)):
         facts = cell.reference_facts
         inquiry.hold_against(cell.reference, facts.get("spec", cell.reference.spec), facts.get("how", good.how))
@@ -231,7 +233,7 @@ def _is_covered(inquiry: Inquiry) -> bool:
     """Whether each relative limit has a reference, or an absolute limit behind it."""
     expect = inquiry.cell.expect
     compared = inquiry.ours.compared_with(inquiry.reference, expect).before
-    if _counts_tests(inquiry) and limits.TESTS not in compared and "min" not in expect.get(limits.TESTS, {}):
+    if _counts_tests(inquiry) and not inquiry.reference:
         return False
     return all(name in compared or limits.is_bounded(expect[name]) for name in expect)
 
