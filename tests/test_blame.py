@@ -37,6 +37,25 @@ def test_a_header_that_leaves_the_box_blames_no_pr(lab):
     assert lab.train("pick", "1", "--rerun", "--json").json["dropped"] == []
 
 
+def test_a_header_of_the_box_that_clashes_with_the_tree_blames_no_pr(lab):
+    header = with_library(lab)
+    lab.gate("main")
+    lab.pull_request(1, {"b.c": ""})
+    header.write_text(MAIN)
+    assert blame(lab, "1", expect=3) == "box"
+    header.write_text("")
+    lab.gate("1")
+
+
+def test_a_failure_is_not_reused_once_something_has_been_installed(lab):
+    scoring(lab, {}, "[ ! -e code.c ] || [ -e $LAB/bin/new ]", setup='PATH="$PATH:$LAB/bin"')
+    (lab.folder / "bin").mkdir()
+    lab.pull_request(1, {"code.c": ""})
+    assert [lab.gate("1", expect=1).gate("box", "box")["reused"] for _ in range(2)] == [False, True]
+    (lab.folder / "bin/new").touch()
+    lab.gate("1")
+
+
 def test_a_pr_passes_once_the_header_that_it_needs_is_installed(lab):
     header = with_library(lab)
     lab.pull_request(1, {"a.c": f"#include <other.h>\n{MAIN}"})
@@ -120,6 +139,9 @@ def test_a_parity_mismatch_that_the_base_has_too_is_the_bases(lab):
     lab.pull_request(1, {"code.c": ""})
     lab.pull_request(2, {"other.txt": "a 2\nb 2\n"})
     assert [blame(lab, number, expect=1) for number in (1, 2)] == ["base", "stack"]
+
+    lab.job("bits", kind="parity", run="cat $TRAIN_TARGET.txt", cases={"a": 1})
+    assert "must agree with those of other" in lab.gate("2", "-t", "one", expect=3).json["reason"]
 
 
 def test_the_default_gate_is_the_users_own(lab):

@@ -5,10 +5,10 @@ import pytest
 from orchestrator.config.load import load
 from orchestrator.gating.project import Project
 from orchestrator.plan.options import Options
-from tests.rigs.boxes import stand_in_gpu, starts
-from tests.rigs.lab import GOOD, squash
+from tests.rigs.boxes import plain_targets, stand_in_gpu, starts
+from tests.rigs.lab import GOOD, commit, git, squash
 from tests.rigs.pool import pool_of
-from tests.rigs.tiny import COPY, SPEED, blame, junit, land, metrics, scoring
+from tests.rigs.tiny import COPY, DROP, SPEED, blame, junit, land, metrics, scoring
 
 HOURS = {"typical": "4h"}
 WITH_CHECKPOINT = 'echo "{\\"score\\": $(($(cat score) + $(cat "$LAB/checkpoint")))}" >"$TRAIN_OUT/metrics.json"'
@@ -187,3 +187,58 @@ def test_an_exact_match_is_used_after_a_detour_through_other_settings(lab):
     del box["env"]["EXTRA"]
     check = lab.gate("1").gate("box", "box")
     assert (check["reused_from"]["gate"], check["reference"]["gate"], check["withheld"]) == (1, 1, None)
+
+
+def test_accept_does_not_cover_a_step_that_was_skipped(lab):
+    plain_targets(lab, box={"gates": [{"job": "a"}, {"job": "b"}]})
+    for name in "ab":
+        lab.job(name, kind="command", run=f'cp {name}.json "$TRAIN_OUT/metrics.json"', expect=DROP)
+    land(lab, dict.fromkeys(("a.json", "b.json"), '{"score": 84}'))
+    lab.gate("main")
+    land(lab, dict.fromkeys(("a.json", "b.json"), '{"score": 80}'))
+    assert sorted(gate["status"] for gate in lab.gate("main", expect=1).target("box")["gates"]) == ["fail", "skipped"]
+    lab.train("accept", "--why", "the first", expect=1)
+    assert "accepted by" in lab.train("accept", "--why", "the second").out
+
+
+def test_a_base_does_not_escape_its_last_good_state_by_a_revert_a_merge_or_a_setting(lab):
+    box = scoring(lab, job=HOURS)
+    first = git(lab.engine, "rev-parse", "main")
+    lab.gate("main")
+    land(lab, metrics(score=90))
+    lab.gate("main")
+    commit(lab.engine, first, {}, "refs/heads/work")
+    git(lab.engine, "merge", "-q", "--no-edit", "-s", "ours", "main")
+    git(lab.engine, "update-ref", "refs/heads/main", "HEAD")
+    assert blame(lab, "main", expect=1) == "base"
+    box["env"]["JOBS"] = "4"
+    assert blame(lab, "main", expect=1) == "base"
+
+
+def test_a_growing_stack_cannot_lose_a_little_with_each_pr(lab):
+    scoring(lab, job=HOURS)
+    head = lab.pull_request(1, metrics(score=84) | {"code.c": ""})
+    for number, score in {2: 83.2, 3: 82.4}.items():
+        head = lab.pull_request(number, metrics(score=score), start=head)
+    assert [lab.gate(stack, expect=None).code for stack in ("1", "1+2", "1+2+3")] == [0, 0, 1]
+
+
+@pytest.mark.parametrize(
+    ("job", "on_the_base", "script"),
+    [(HOURS, junit("ab"), None), ({}, junit("ab", failed="c"), None), ({}, junit("ab"), "true")],
+    ids=["hours", "a red base", "no report at all"],
+)
+def test_removed_tests_fail_on_a_first_gate_too(lab, job, on_the_base, script):
+    scoring(lab, {} if script else {"tests": {"min": 1}}, "sh test.sh", job)
+    land(lab, {"junit.xml": on_the_base, "test.sh": 'cp junit.xml "$TRAIN_OUT"'})
+    lab.pull_request(1, {"test.sh": script} if script else {"junit.xml": junit("a")})
+    assert "b" in lab.gate("1", expect=1).gate("box", "box")["dropped_tests"]
+
+
+def test_a_pr_may_mend_a_base_whose_failure_looks_like_the_boxs(lab):
+    scoring(lab, run=f"sh fetch.sh; {COPY}")
+    land(lab, {"fetch.sh": "true"})
+    lab.gate("main")
+    land(lab, {"fetch.sh": "echo Could not resolve host; exit 1"})
+    lab.pull_request(1, {"fetch.sh": "true # mended"})
+    assert "since main fails that job" in lab.gate("1").json["reason"]

@@ -2,6 +2,8 @@
 
 from pathlib import Path
 
+import pytest
+
 from tests.rigs.boxes import plain_targets, starts
 from tests.rigs.tiny import COPY, DROP, blame, building, land, metrics, scoring
 
@@ -85,3 +87,58 @@ def test_findings_leave_out_a_file_that_the_target_does_not_compile(lab):
         return {finding["file"] for finding in lab.train(command, "1", "--json").target("box")["findings"]}
 
     assert [named("plan"), named("gate"), named("plan")] == [{"used.cu", "unused.cu"}, {"used.cu"}, {"used.cu"}]
+
+
+def test_a_job_that_uses_what_another_left_rests_on_what_that_read(lab):
+    plain_targets(lab, box={"gates": [{"job": "a"}, {"job": "b"}]})
+    for name in "ab":
+        lab.job(name, kind="command", run=f"[ -e cached ] || cp docs/names cached; grep {name} cached")
+    land(lab, {"docs/names": "a b"})
+    lab.gate("main")
+    lab.pull_request(1, {"docs/names": "a"})
+    assert blame(lab, "1", expect=1) == "stack"
+
+
+@pytest.mark.parametrize(
+    ("run", "change"),
+    [
+        ("git ls-files 'docs/*.sh' | xargs -rn1 sh", {"docs/new.sh": "false"}),
+        ('for op in add; do test -s "docs/$op.md"; done', {"docs/add.md": None}),
+    ],
+)
+def test_a_file_that_a_job_finds_without_opening_its_folder_counts(lab, run, change):
+    scoring(lab, {}, run)
+    land(lab, {"docs/add.md": "Adds"})
+    lab.gate("main")
+    lab.pull_request(1, change)
+    assert blame(lab, "1", expect=1) == "stack"
+
+
+def test_a_new_page_runs_no_workload_for_being_listed_or_named_in_a_comment(lab):
+    scoring(lab, run=f"ls; sh notes.sh; {COPY}")
+    land(lab, {"notes.sh": "# See NEWS.md"})
+    lab.gate("main")
+    lab.pull_request(1, {"NEWS.md": "", "docs/images/plot.svg": ""})
+    assert lab.gate("1").gate("box", "box")["reused"]
+
+
+def test_a_kept_program_that_is_not_linked_again_is_not_what_is_tested(lab):
+    loosely = "add_dependencies(app k)\ntarget_link_libraries(app -L${CMAKE_BINARY_DIR} -lk)\n"
+    lists = f"{CMAKE}add_library(k STATIC k.c)\nadd_executable(app main.c)\n{loosely}"
+    scoring(lab, {}, "build/app", build={"run": BY_CMAKE, "keep": ["build"]})
+    land(
+        lab, {"CMakeLists.txt": lists, "k.c": "int k() { return 0; }", "main.c": "int k(); int main() { return k(); }"}
+    )
+    lab.gate("main")
+    lab.pull_request(1, {"k.c": "int k() { return 1; }"})
+    assert blame(lab, "1", expect=1) == "stack"
+
+
+def test_weights_that_change_under_the_same_name_are_measured_again(lab):
+    weights = lab.folder / "weights/m.json"
+    weights.parent.mkdir()
+    weights.write_text('{"score": 84}')
+    scoring(lab, run=f'cp {weights} "$TRAIN_OUT/metrics.json"', needs={"disk": "1MB", "files": str(weights.parent)})
+    lab.gate("main")
+    weights.write_text('{"score": 75}')
+    assert f"{weights.parent} has changed" in lab.gate("main", expect=3).json["reason"]

@@ -5,6 +5,7 @@ import getpass
 import shlex
 import subprocess
 
+from orchestrator.contract.secrets import redact
 from orchestrator.runner.box import box_lock, log
 from tests.rigs.boxes import gated, plain_targets, starts
 from tests.rigs.lab import wait_for
@@ -77,6 +78,7 @@ def test_a_secret_in_a_tests_name_is_stored_nowhere(lab):
     (lab.folder / "key").write_text(secret)
     report = f'echo "{junit(failed=["$HUB_API_KEY"]).replace(chr(34), chr(39))}" >$TRAIN_OUT/junit.xml'
     plain_targets(lab, box={"run": report, "setup": 'export HUB_API_KEY=$(cat "$LAB/key")'})
+    assert redact(b"GET /x?key=a%2Fb%2Bc%3D0123456789", {"HUB_API_KEY": "a/b+c=0123456789"}) == b"GET /x?key=[redacted]"
     ran = lab.train("gate", "main", expect=1)
     assert "1 of 1 tests failed" in ran.out
     stored = [path.read_bytes() for path in (lab.folder / ".train").rglob("*") if path.is_file()]

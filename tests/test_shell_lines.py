@@ -27,6 +27,11 @@ def run(script):
         "(false && true; echo no)",
         "f() { false && true; echo no; }; f",
         "! true",
+        "(false; echo no) && echo no",
+        "f() { false; echo no; }; f && echo no",
+        "for x in 1 2; do false; echo no; done && echo no",
+        "for t in false; do $t && echo no; done",
+        "cat >/dev/null <<END && false && true\ntext\nEND",
     ],
 )
 def test_these_fail(line):
@@ -49,6 +54,10 @@ def test_these_fail(line):
         ": 'false && true' # false && true",
         "set +e\nfalse && true",
         "false && true &",
+        "absent --version >/dev/null 2>&1 && echo no",
+        "false && export CC='ccache cc'",
+        "verbose=false; $verbose && echo no",
+        "set +e; f() { false && echo no; ran=1; }; f; [ $ran ] || exit",
         "f() { false && true; }; if f; then echo no; fi",
     ],
 )

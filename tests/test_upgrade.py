@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from tests.rigs.lab import GOOD, wait_for
+from tests.rigs.tiny import COPY, land, scoring
 
 RELEASE = "03ed45d"
 ROOT = Path(__file__).parents[1]
@@ -89,3 +90,13 @@ def test_a_run_that_it_could_not_send_is_sent(release, lab):
         lab.gate(GOOD, expect=3)
     python.symlink_to(os.path.realpath("/proc/self/exe"))
     assert lab.train("resume", "--json").gate()["score"] == "84.42 / 75.22"
+
+
+def test_its_result_does_not_vouch_for_a_change_to_a_file_that_the_job_names(release, lab):
+    scoring(lab, run=COPY.replace("m.json", "docs/m.json", 1))
+    land(lab, {"docs/m.json": '{"score": 84}'})
+    with running(release, lab):
+        lab.gate("main")
+    lab.pull_request(1, {"docs/m.json": '{"score": 5}'})
+    assert lab.gate("211").gate("box", "box")["reused"]
+    lab.gate("1", expect=1)

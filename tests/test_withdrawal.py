@@ -3,7 +3,7 @@
 from tests.rigs.boxes import gated, starts
 from tests.rigs.github import forge_for
 from tests.rigs.lab import git, squash, wait_for
-from tests.rigs.tiny import building, land, scoring
+from tests.rigs.tiny import building, land, metrics, scoring
 
 
 def state(lab, github, number):
@@ -88,3 +88,51 @@ def test_only_a_gate_on_the_prs_own_base_sets_its_status(lab):
     assert "#3 is aimed at main" in lab.gate("oldtag+3", "--post").err
     lab.gate(f"main@{old}+3", "--post", expect=None)
     assert state(lab, github, 3) != "success"
+
+
+def test_a_green_status_is_watched_on_a_gate_that_did_not_pass_and_on_a_reopened_pr(lab):
+    box = building(lab, {"gives": ""}, "[ ! -e needs ] || cat gives")
+    lab.config["targets"]["other"] = box | {"workdir": "boxes/other", "setup": "false"}
+    lab.pull_request(1, {"needs": ""})
+    github = forge_for(lab, 1)
+    lab.gate("1", "--post", expect=3)
+    github.pulls[1].open = False
+    lab.train("cron")
+    assert state(lab, github, 1) == "success"
+    github.pulls[1].open = True
+    land(lab, {"gives": None})
+    lab.train("cron")
+    assert state(lab, github, 1) == "error"
+
+
+def test_against_cannot_turn_a_regression_green_and_a_later_control_withdraws_a_pass(lab):
+    scoring(lab, job={"typical": "4h"})
+    lab.pull_request(1, metrics(score=72))
+    lab.pull_request(2, {"code.c": ""})
+    github = forge_for(lab, 1, 2)
+    assert "No status was set" in lab.gate("1+2", "--against", "1", "--post").err
+    lab.gate("1", "--post")
+    assert state(lab, github, 1) == "success"
+    lab.gate("main")
+    lab.gate("1", expect=1)
+    assert state(lab, github, 1) == "error"
+
+
+def test_cron_takes_a_pr_back_when_what_kept_it_out_has_gone(lab):
+    building(lab, {"gives": ""}, '[ ! -e needs ] || cat gives "$LAB/header"')
+    lab.config["cron"] = {"label": "train", "post": True}
+    lab.pull_request(1, {"needs": ""})
+    github = forge_for(lab, 1, labels=["train"])
+
+    def after_a_tick():
+        lab.train("cron")
+        return state(lab, github, 1)
+
+    assert after_a_tick() == "failure"
+    (lab.folder / "header").touch()
+    lab.gate("1")
+    assert after_a_tick() == "success"
+    land(lab, {"gives": None})
+    assert after_a_tick() == "failure"
+    land(lab, {"gives": ""})
+    assert after_a_tick() == "success"

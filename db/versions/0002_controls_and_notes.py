@@ -85,6 +85,11 @@ def _stop_unsound_reuse() -> None:
     """A cell with no key still reports its verdict, and answers no later gate."""
     # Nobody saw what these builds read. The result stays in use from the tree that it was measured on.
     op.execute("UPDATE cells SET key = NULL WHERE reused_by IS NOT NULL")
+    # A build in kept folders may have missed a change.
+    op.execute(
+        "UPDATE cells SET key = NULL WHERE job IS NULL AND EXISTS (SELECT 1 FROM gates WHERE gates.id = cells.gate_id"
+        """ AND json_array_length(settings, '$.targets."' || cells.target || '".build.keep'))"""
+    )
     rescored = "SELECT id, result_json FROM attempts WHERE result_json LIKE '%own scorer gives%'"
     for attempt, result in op.get_bind().execute(sa.text(rescored)).all():
         scores = re.findall(r"own scorer gives \w+ ([\d.]+), and train's gives ([\d.]+)", result)

@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import IO, Any
+from urllib.parse import quote, quote_plus
 
 _PREFIXES = (b"ghp_", b"gho_", b"ghu_", b"ghs_", b"ghr_", b"github_pat_", b"hf_", b"glpat-")
 _TOKEN = re.compile(rb"gh[pousr]_[A-Za-z0-9]{30,}|github_pat_\w{30,}|hf_[A-Za-z0-9]{30,}|glpat-[\w-]{20,}")
@@ -40,8 +41,9 @@ def redact_all(value: Any, env: Mapping[str, str]) -> Any:
 
 
 def _spellings(secrets: Mapping[str, str]) -> list[bytes]:
-    """Each value as it is, and as it stands in XML and in JSON. The longest come first, since one may hold another."""
+    """Each value as it is, and as it stands in XML, JSON and URLs. Longest first, since one may hold another."""
     texts = {text for value in secrets.values() for text in (value, *_in_xml(value), json.dumps(value)[1:-1])}
+    texts |= {quoted for value in secrets.values() for quoted in (quote(value), quote(value, ""), quote_plus(value))}
     return sorted((text.encode(errors="replace") for text in texts), key=len, reverse=True)
 
 

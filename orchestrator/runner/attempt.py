@@ -14,7 +14,7 @@ from orchestrator.contract.messages import Progress
 from orchestrator.contract.plan import Step
 from orchestrator.contract.result import Result
 from orchestrator.contract.secrets import redact_all, redact_file, secrets_in
-from orchestrator.runner.box import machine, processes
+from orchestrator.runner.box import machine, outside, processes
 from orchestrator.runner.box.shell import Shell
 from orchestrator.runner.endings import Ended, Failed, Outlasted, Trouble
 from orchestrator.runner.folder import RunFolder
@@ -126,6 +126,7 @@ class LiveAttempt:
         if isinstance(ended, Failed):
             result.sign, result.lasting = ended.sign, ended.lasting and not ended.sign
             result.transient = ended.retry
+            result.software = outside.installed_software(self.environment) if result.lasting else {}
         elif isinstance(ended, Outlasted):
             result.stopped = "outlasted"
         else:

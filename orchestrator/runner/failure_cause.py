@@ -60,13 +60,17 @@ _LASTING_ERROR = re.compile(
     rb"|has already been defined|(?:undeclared identifier|declaration of function|identifier) \W{1,3}__\w)",
     re.MULTILINE,
 )
-_NAMES_A_FILE_OF_THE_BOX = re.compile(
-    rb"^/(?!\S{0,400}/checkouts/)[^\s:(]{1,400}[:(][\d:)]{1,30} (?:error|note)\b|line \d+ of \W?/(?!\S{0,400}/checkouts/)",
+# A path outside the checkout, or a macro in a quoted line, which a header of the box may have to define.
+_OF_THE_BOX = rb"/(?!\S{0,400}/checkouts/)"
+_INVOLVES_THE_BOX = re.compile(
+    rb"^%b[^\s:(]{1,400}[:(][\d:)]{1,30} (?:error|note)\b|line \d+ of \W?%b" % (_OF_THE_BOX, _OF_THE_BOX)
+    + rb"|^ {1,9}(?:\d+ \|)?.{0,200}?\b[A-Z][A-Z\d]{1,40}_[A-Z\d_]{1,60} +\w",
     re.MULTILINE,
 )
 _WANTS_SOMETHING = re.compile(
     rb"No such file|not found|NotFound|No module named|cannot (?:find|open)|Could (?:not|NOT) find|Unable to find"
     rb"|Permission denied|Connection (?:refused|reset)|undefined (?:reference|symbol)|timed out|not installed"
+    rb"|ImportError|module \S+ has no attribute|unexpected keyword argument|(?i:version)"
 )
 
 
@@ -77,7 +81,7 @@ class TroubleSigns:
         self._found: set[str] = set()
         self._compile_error = False
         self._lasting_error = False
-        self._names_the_box = False
+        self._involves_the_box = False
         self._wants_something = False
 
     def feed(self, lines: bytes) -> None:
@@ -86,7 +90,7 @@ class TroubleSigns:
             self._compile_error = True
             self._lasting_error = self._lasting_error or bool(_LASTING_ERROR.search(lines))
         if self._compile_error:
-            self._names_the_box = self._names_the_box or bool(_NAMES_A_FILE_OF_THE_BOX.search(lines))
+            self._involves_the_box = self._involves_the_box or bool(_INVOLVES_THE_BOX.search(lines))
         self._wants_something = self._wants_something or bool(_WANTS_SOMETHING.search(lines))
         unseen = self._patterns.keys() - self._found
         self._found |= {cause for cause in unseen if self._patterns[cause].search(lines)}
@@ -106,7 +110,7 @@ class TroubleSigns:
         failed = Failed(reason, tail, retry=sign in _WORTH_A_RETRY, sign=sign)
         # What a build or a compiler wants is too varied to list, so there a failure must show that it will last.
         if is_build or self._compile_error:
-            failed.lasting = self._lasting_error and not (sign or self._names_the_box)
+            failed.lasting = self._lasting_error and not (sign or self._involves_the_box)
         else:
             failed.lasting = not (self._wants_something or sign)
         return failed

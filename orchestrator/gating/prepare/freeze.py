@@ -86,7 +86,7 @@ def frozen_step(config: Config, name: str, step: PlannedStep, host: str, fast: b
 def _known(step: PlannedStep, match: Match, host: str) -> KnownResult:
     attempt = match.attempt
     # Each box of a pool has its own copy of a model, with its own times.
-    outside = attempt.result.outside if attempt.host == host else {}
+    outside = attempt.result.outside | attempt.result.software if attempt.host == host else {}
     return KnownResult(
         attempt=attempt.id, order=list(attempt.order), fails=step.fails(attempt), doubt=match.fit.doubt, outside=outside
     )

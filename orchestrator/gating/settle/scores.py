@@ -13,6 +13,8 @@ from orchestrator.gating.settle.inquiry import AskAgain, Inquiry, Unanswered
 from orchestrator.source.stack.model import Stack
 from orchestrator.verdict.cells import missing_metrics, never_given
 
+_MOST_FILES_SEARCHED = 1000
+
 
 class NoControl(Exception):
     """A stack that was to be the control gives no valid result."""
@@ -40,7 +42,7 @@ def rule_on_scores(inquiry: Inquiry) -> Ruling:
 
 def _held_against(inquiry: Inquiry, stack: Stack, how: str) -> Ruling:
     if inquiry.sees_only(stack):
-        inquiry.hold_against(inquiry.ours, stack.spec, f"{how}, which is all that this step reads")
+        inquiry.hold_against(inquiry.ours, stack.spec, f"{how}: this step reads nothing that differs")
         return _shortfall(inquiry, stack, inquiry.ours) if inquiry.falls(inquiry.ours) else Ruling()
     stored = inquiry.valid_results(stack)
     holding = [attempt for attempt in stored if not inquiry.falls(attempt)]
@@ -226,7 +228,16 @@ def _needs_a_control(inquiry: Inquiry) -> bool:
 
 
 def _counts_tests(inquiry: Inquiry) -> bool:
-    return inquiry.cell.keeps_tests and queries.has_run_tests(inquiry.results.session, inquiry.cell.series)
+    """Whether the base may have tests to hold the stack to, even if the stack has written none."""
+    cell, results = inquiry.cell, inquiry.results
+    if not cell.keeps_tests:
+        return False
+    if queries.has_run_tests(results.session, cell.series) or "junit" in cell.conditions.get("job.run", ""):
+        return True
+    changed = results.planner.repo.changed_paths(inquiry.base.tree, cell.tree)[:_MOST_FILES_SEARCHED]
+    return bool(
+        changed and results.planner.repo.text("grep", "-liI", "junit", inquiry.base.tree, "--", *changed, ok=(0, 1))
+    )
 
 
 def _is_covered(inquiry: Inquiry) -> bool:

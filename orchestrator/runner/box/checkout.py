@@ -67,8 +67,23 @@ def _update(folder: Path, workdir: Path, sources: Sequence[Source], keep: Sequen
                 remove(root / path)
         git("clean", "-qffdx", *(f"--exclude=/{path}" for path in inside if not path.startswith("..")), cwd=root)
         _verify(root, source)
-        # git reads a file again when it is no older than the index, and a build's `git status` would seem to need it.
-        os.utime(root / ".git/index", (time.time() + 2,) * 2)
+        _trust_the_index(root)
+
+
+def touch_all(folder: Path, sources: Sequence[Source]) -> None:
+    """A cache outside the checkout, such as ccache, does not open a file whose times it knows, which hides a read."""
+    for source in sources:
+        root = folder / source.path
+        for path, entry in _entries(root).items():
+            if entry.startswith("100"):
+                os.utime(f"{root}/{path}")
+        git("update-index", "-q", "--ignore-submodules", "--refresh", cwd=root)
+        _trust_the_index(root)
+
+
+def _trust_the_index(root: Path) -> None:
+    """git reads a file again when it is no older than the index, and a build's `git status` would seem to need it."""
+    os.utime(root / ".git/index", (time.time() + 2,) * 2)
 
 
 def tracked_files(folder: Path, sources: Sequence[Source]) -> dict[str, str]:

@@ -4,14 +4,16 @@ from __future__ import annotations
 
 import ctypes
 import os
+import posixpath
 import select
 import struct
 import threading
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 
-_CLOSE_WRITE, _CLOSE_NOWRITE, _OPEN, _MOVED_FROM = 0x8, 0x10, 0x20, 0x40
+_CLOSE_WRITE, _CLOSE_NOWRITE, _OPEN, _MOVED_FROM, _MOVED_TO = 0x8, 0x10, 0x20, 0x40, 0x80
 _OVERFLOW, _IS_FOLDER = 0x4000, 0x40000000
 _EVENT = struct.Struct("iIII")
 
@@ -33,10 +35,10 @@ class Observer:
         self._seen = Seen()
         self._folders: dict[int, str] = {}
         self._done = threading.Event()
-        folders = folders_under(root)
+        folders = [*folders_under(root), ".git"]
         libc = ctypes.CDLL(None)
         self._inotify = libc.inotify_init1(os.O_NONBLOCK | os.O_CLOEXEC)
-        wanted = _OPEN | _CLOSE_WRITE | _CLOSE_NOWRITE | _MOVED_FROM
+        wanted = _OPEN | _CLOSE_WRITE | _CLOSE_NOWRITE | _MOVED_FROM | _MOVED_TO
         for folder in folders:
             self._folders[libc.inotify_add_watch(self._inotify, os.fsencode(root / folder), wanted)] = folder
         self._complete = -1 not in self._folders
@@ -77,10 +79,17 @@ class Observer:
                     seen.listed.add(folder)
             elif mask & (_OPEN | _MOVED_FROM):
                 seen.opens[path] += 1
-            elif mask & _CLOSE_WRITE:
+            elif mask & (_CLOSE_WRITE | _MOVED_TO):
                 seen.written.add(path)
             elif mask & _CLOSE_NOWRITE and path in seen.written:
                 seen.read_after_writing.add(path)
+
+
+def listed_folders(seen: Seen, tracked: Iterable[str]) -> list[str]:
+    """Whoever opens git's index, as `git ls-files` does, has listed them all."""
+    from_index = {posixpath.dirname(path) for path in tracked} if ".git/index" in seen.opens else set()
+    with_parents = {str(parent) for folder in from_index for parent in Path(folder).parents if parent.name}
+    return sorted((seen.listed | from_index | with_parents) - {".git"})
 
 
 def folders_under(root: Path) -> list[str]:

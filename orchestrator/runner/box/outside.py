@@ -16,10 +16,14 @@ _LIBRARY_OR_WEIGHTS = re.compile(
     r"/lib(?:cu(?!rl|ps)|nv|nccl|hip|roc|hsa|amd|mkl|\w*blas|torch|ggml|llama)[^/]*\.so[.\d]*$|\.(?:gguf|safetensors)$"
 )
 _MOST_FILES_OF_A_FOLDER = 2000
+_LONGEST_READ = 100
+_PACKAGE_DATABASES = ("/var/lib/dpkg", "/var/lib/rpm")
+_ITSELF = "/."
+"""A path that ends so stands for a folder's own time, and not for its files."""
 
 
 def fingerprints(paths: Iterable[str]) -> dict[str, str]:
-    return {path: _fingerprint(Path(path)) for path in paths}
+    return {path: _fingerprint(path) for path in paths}
 
 
 def still_hold(earlier: Mapping[str, str]) -> bool:
@@ -30,8 +34,18 @@ def model_paths(model: str, environment: Mapping[str, str]) -> list[str]:
     """Where the model is, if its name tells: a path, or a Hugging Face repository in the usual cache."""
     home = environment.get("HF_HOME") or f"{environment.get('HOME', '')}/.cache/huggingface"
     cache = environment.get("HF_HUB_CACHE") or f"{home}/hub"
-    path = model if model.startswith("/") else f"{cache}/models--{model.replace('/', '--')}/snapshots"
-    return [path] if os.path.exists(path) else []
+    path = model if model.startswith("/") else f"{cache}/models--{model.replace('/', '--')}"
+    paths = [path] if model.startswith("/") else [f"{path}/snapshots", f"{path}/refs/main"]
+    return [path for path in paths if os.path.exists(path)]
+
+
+def installed_software(environment: Mapping[str, str]) -> dict[str, str]:
+    """Changes when a package or a tool is installed, which may mend a failure."""
+    tools = environment.get("PATH", "").split(":")
+    prefixes = [*(Path(folder).parent for folder in tools), Path(environment.get("HOME", "/"), ".local")]
+    packages = [str(path) for prefix in set(prefixes) for path in prefix.glob("lib/python3*/*-packages")]
+    places = [*tools, *packages, *environment.get("LD_LIBRARY_PATH", "").split(":"), *_PACKAGE_DATABASES]
+    return fingerprints(f"{place}{_ITSELF}" for place in places if os.path.isabs(place))
 
 
 def libraries_of(procs: Iterable[Proc], workdir: Path) -> list[str]:
@@ -45,12 +59,15 @@ def libraries_of(procs: Iterable[Proc], workdir: Path) -> list[str]:
     return sorted(path for path in paths if not path.startswith(ours) and _LIBRARY_OR_WEIGHTS.search(path))
 
 
-def _fingerprint(path: Path) -> str:
+def _fingerprint(name: str) -> str:
+    path = Path(name)
     try:
-        if not path.is_dir():
+        if name.endswith(_ITSELF) or not path.is_dir():
             facts = path.stat()
+            if path.is_file() and facts.st_size <= _LONGEST_READ:
+                return digest(path.read_bytes().hex())
             return f"{facts.st_size} bytes of {facts.st_mtime_ns}"
         files = [file for file in path.rglob("*") if file.is_file() and not file.name.startswith(".")]
-        return digest({str(file): _fingerprint(file) for file in sorted(files)[:_MOST_FILES_OF_A_FOLDER]})
+        return digest({str(file): _fingerprint(str(file)) for file in sorted(files)[:_MOST_FILES_OF_A_FOLDER]})
     except OSError:
         return "absent"

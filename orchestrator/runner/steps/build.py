@@ -12,7 +12,7 @@ from orchestrator.contract.reads import Reads
 from orchestrator.contract.vendors import VENDORS
 from orchestrator.runner.attempt import LiveAttempt
 from orchestrator.runner.box import checkout
-from orchestrator.runner.box.observer import Observer, Seen
+from orchestrator.runner.box.observer import Observer, Seen, listed_folders
 from orchestrator.runner.endings import Failed
 from orchestrator.runner.failure_cause import TroubleSigns
 from orchestrator.runner.steps.kept import KeptFolders
@@ -36,14 +36,19 @@ class _Build:
         began = time.time()
         if not any((self._checkout / path).exists() for path in self._settings["keep"]):
             self._compile(incremental=False)
-        elif self._plan.rerun or not self._kept.make_ready() or not self._compile_incrementally():
+        elif (
+            self._plan.rerun
+            or not self._plan.share_results
+            or not self._kept.make_ready()
+            or not self._compile_incrementally()
+        ):
             checkout.check_out(self._checkout, self._attempt.run.workdir, self._plan.sources, keep=[])
             self._compile(incremental=False)
         made = checkout.other_files(self._checkout, self._tracked)
         outputs = Outputs(self._checkout, self._plan.sources[0], began, self._tracked, made)
         vendor = VENDORS[self._attempt.target["vendor"]]
         if self._settings["gpu_code"] and not outputs.hold_code_for(vendor):
-            fix = "switch the project's GPU code on in `build.run`"
+            fix = "switch the project's GPU code on in `build.run`, and build inside the checkout"
             raise _not_built(f"the build exited with 0, but compiled nothing for {vendor.name.upper()} GPUs; {fix}")
         if self._settings["keep"] and self._seen:
             self._kept.remember(self._seen, made)
@@ -68,7 +73,7 @@ class _Build:
         artifact_globs = [artifact["glob"] for artifact in self._settings["artifacts"]]
         self._remove_earlier([*artifact_globs, *self._settings["objects"]])
         if not incremental:
-            self._defeat_stat_caches()
+            checkout.touch_all(self._checkout, self._plan.sources)
         attempt.phase("building")
         signs, observer = TroubleSigns(), Observer(self._checkout)
         try:
@@ -92,14 +97,7 @@ class _Build:
             with contextlib.suppress(OSError):
                 if not self._tracked[path].startswith("160000") and os.lstat(self._checkout / path).st_nlink > 1:
                     files.add(path)
-        return Reads(files=sorted(files), folders=sorted(seen.listed))
-
-    def _defeat_stat_caches(self) -> None:
-        """ccache and its kin skip opening a file whose inode they know, so give each inode a new change time."""
-        for path, entry in self._tracked.items():
-            if entry.startswith("100"):
-                file = f"{self._checkout}/{path}"
-                os.chmod(file, os.stat(file).st_mode)
+        return Reads(files=sorted(files), folders=listed_folders(seen, self._tracked))
 
     def _remove_earlier(self, globs: Iterable[str]) -> None:
         for path in matches(self._checkout, globs):

@@ -8,14 +8,13 @@ import time
 from functools import partial
 from typing import Any
 
-from orchestrator.contract.reads import Reads
 from orchestrator.contract.settings import ProfileSettings
 from orchestrator.runner.attempt import LiveAttempt
 from orchestrator.runner.box import gpu, outside, processes
-from orchestrator.runner.box.observer import Observer
 from orchestrator.runner.endings import Ended, Failed, Outlasted, Trouble
 from orchestrator.runner.serving.model_server import ModelServer, is_out_of_memory
 from orchestrator.runner.steps import preflight
+from orchestrator.runner.steps.job_reads import JobReads
 from orchestrator.runner.steps.outputs import Outputs, hashes
 from orchestrator.runner.workloads import WORKLOADS
 from orchestrator.runner.workloads.base import Workload
@@ -31,7 +30,7 @@ def measure(attempt: LiveAttempt, outputs: Outputs) -> None:
     if hashes(attempt.shell.checkout, globs) != attempt.result.artifacts:
         raise Trouble("the build's artifacts changed before this gate; an earlier gate must not rebuild or edit them")
     _record_model(attempt)
-    attempt.before_saving = partial(_record_reads, attempt, outputs, Observer(attempt.shell.checkout))
+    attempt.before_saving = JobReads(attempt, outputs).record
     with (
         attempt.shell.guarded(partial(preflight.guard_memory, attempt)),
         attempt.shell.guarded(partial(_stop_once_outlasted, attempt.step.outlast, time.monotonic())),
@@ -74,7 +73,7 @@ def _record_model(attempt: LiveAttempt) -> None:
     if profile and profile["identify"]:
         return
     needed = map(os.path.expanduser, attempt.target["needs"]["files"])
-    paths = [path for path in needed if os.path.isabs(path) and os.path.isfile(path)]
+    paths = [path for path in needed if os.path.isabs(path)]
     if profile:
         paths += outside.model_paths(profile["model"], attempt.environment)
     attempt.result.outside |= outside.fingerprints(paths)
@@ -83,15 +82,6 @@ def _record_model(attempt: LiveAttempt) -> None:
 def _record_libraries(attempt: LiveAttempt) -> None:
     servers = processes.started_by(attempt.run.path, attempt.supervisor)
     attempt.result.outside |= outside.fingerprints(outside.libraries_of(servers, attempt.run.workdir))
-
-
-def _record_reads(attempt: LiveAttempt, outputs: Outputs, observer: Observer) -> None:
-    if seen := observer.finish():
-        files = sorted(path for path in seen.opens if path in outputs.tracked)
-        attempt.result.reads = Reads(files=files, folders=sorted(seen.listed))
-        inputs = {path for path in seen.opens if path in outputs.made} - seen.written
-        with contextlib.suppress(OSError):
-            attempt.result.outputs = outputs.unstamped({*inputs, *attempt.result.artifacts})
 
 
 def _record_throttling(attempt: LiveAttempt, before: gpu.GpuReading | None) -> None:

@@ -13,7 +13,7 @@ from typing import TypedDict
 
 from orchestrator.contract.files import digest, read_json, write_json
 from orchestrator.runner.box.checkout import other_files
-from orchestrator.runner.box.observer import Seen
+from orchestrator.runner.box.observer import Seen, listed_folders
 
 _SOURCE = re.compile(r"(?:\.(?:c|cc|cpp|cxx|cu|hip|h|hh|hpp|hxx|cuh|hiph|inc|inl)|(?<!\bbuild)\.rs)$")
 _INCLUDE = re.compile(rb"^[ \t]*(?:#[ \t]*include|(?:pub )?mod \w+;).*", re.MULTILINE)
@@ -63,6 +63,12 @@ class KeptFolders:
         for path, opens in self._last["opens"].items():
             if self._tracked[path] != self._last["tracked"][path] and seen.opens[path] < opens:
                 return f"it did not compile everything that uses {path}"
+        if generated := next((path for path in seen.written if _SOURCE.search(path)), None):
+            return f"it wrote {generated}, and may not have compiled everything that uses it"
+        if any(path.endswith(".a") for path in seen.written):
+            programs = [path for path in self._last["made"] if self._is_program(path)]
+            if stale := next((path for path in programs if path not in seen.written), None):
+                return f"it changed a static library, and did not link {stale} again"
         # A generator may no longer make a file that is still lying there.
         for path in seen.read_after_writing:
             if ".so" not in Path(path).suffixes and os.access(self._checkout / path, os.X_OK):
@@ -83,11 +89,18 @@ class KeptFolders:
             conditions=self._conditions,
             tracked=self._tracked,
             opens=opens,
-            listed=sorted(seen.listed),
+            listed=listed_folders(seen, self._tracked),
             includes={path: self._includes_of(path) for path in opens if _SOURCE.search(path)},
             made={path: list(facts) for path, facts in made.items()},
         )
         write_json(self._stamp, last)
+
+    def _is_program(self, path: str) -> bool:
+        file = self._checkout / path
+        if "CMakeFiles/" in path or file.is_symlink() or not os.access(file, os.X_OK):
+            return False
+        with file.open("rb") as opened:
+            return opened.read(4) == b"\x7fELF"
 
     def _is_plain_edit(self, path: str, last: LastBuild) -> bool:
         """A regular file with the same mode, which is either a source or was never opened."""

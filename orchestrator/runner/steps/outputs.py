@@ -13,6 +13,7 @@ from pathlib import Path
 from orchestrator.contract.files import file_hash
 from orchestrator.contract.plan import Source
 from orchestrator.contract.vendors import Vendor
+from orchestrator.runner.box.observer import Seen
 
 _MOST_BYTES_HASHED = 4_000_000_000
 _BUILD_ID = rb"\x03\0\0\0GNU\0"
@@ -38,6 +39,8 @@ class Outputs:
     tracked: dict[str, str]
     made: dict[str, tuple[int, int]]
     """The size and time of each."""
+    seen_of_jobs: list[Seen | None] = field(default_factory=list)
+    """What each job so far did with them; None where that could not be observed."""
     _unstamped: dict[str, str] = field(default_factory=dict)
 
     def unstamped(self, paths: Iterable[str]) -> dict[str, str] | None:

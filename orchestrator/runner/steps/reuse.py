@@ -107,14 +107,16 @@ class Known:
         theirs, ours = sibling.plan.sources[0].tree, self._plan.sources[0].tree
         if theirs == ours:
             return True
-        if not found.reads or found.outputs is None or not (by_sources or found.outputs):
+        if not found.reads or not (by_sources or found.outputs):
             return False
         changes = reads.parse_changes(Store(self._run.workdir).compare(theirs, ours))
         through_a_link = changes["links"] and (found.reads["files"] or found.reads["folders"])
         if reads.opened(found.reads, changes) or reads.listed(found.reads, changes) or through_a_link:
             return False
+        if changes["added_or_removed"] and found.reads["files"]:
+            return False
         watched = changes if by_sources else reads.parse_changes("")
-        return self._dispelled(Doubt(changes=watched, outputs=found.outputs, same_outputs=True))
+        return self._dispelled(Doubt(changes=watched, outputs=found.outputs or found.artifacts, same_outputs=True))
 
 
 def _names_in(object_name: str) -> set[str]:
