@@ -17,7 +17,7 @@ from orchestrator.contract.files import digest
 from orchestrator.contract.reads import Reads
 from orchestrator.contract.result import Result
 from orchestrator.errors import UsageError
-from orchestrator.evidence.columns import Origin, RunState
+from orchestrator.evidence.columns import Origin, Role, RunState
 from orchestrator.evidence.models import Acceptance, Attempt, Blob, Cell, Gate, Posted, Run, Score
 from orchestrator.source.git import CommitId
 
@@ -164,6 +164,7 @@ class StoredState(NamedTuple):
     base: CommitId
     commit: CommitId
     tree: str
+    role: Role
     passed: bool
     accepted: bool
 
@@ -171,7 +172,9 @@ class StoredState(NamedTuple):
 def recent_states(session: Session, target: str, job: str | None, profile: str | None) -> list[StoredState]:
     """Under any settings, newest first. The passes of bare bases reach back further than the rest."""
     passed, accepted = Cell.status == "pass", Acceptance.cell_id.is_not(None)
-    query = select(Cell.id, Cell.spec, Cell.base, Cell.commit, Cell.tree, passed, accepted).join(Cell.attempt)
+    query = select(Cell.id, Cell.spec, Cell.base, Cell.commit, Cell.tree, Cell.role, passed, accepted).join(
+        Cell.attempt
+    )
     query = query.outerjoin(Acceptance, Acceptance.cell_id == Cell.id).order_by(Cell.id.desc())
     query = query.where(Cell.target == target, Cell.job == job, Cell.profile == profile, Attempt.whole)
     query = query.where(Cell.role.in_(("candidate", "reference")))

@@ -32,9 +32,12 @@ class Workspace:
 
 def existing_workspace(config_path: Path) -> Workspace:
     """Find the state folder without checking targets.yaml, so that a new mistake there cannot cost a running gate."""
+    default = config_path.parent / ".train"
+    # Parsing takes a tenth of a short command's time.
+    if (default / FILE_NAME).exists() and b"state" not in config_path.read_bytes().replace(b"\0", b""):
+        return Workspace(config_path.parent, default.resolve())
     from orchestrator.schema.yamlfile import YamlFile
 
-    default = config_path.parent / ".train"
     try:
         state = config_path.parent / Path(str(YamlFile(config_path).data.get("state") or default)).expanduser()
     except UsageError:

@@ -1,5 +1,7 @@
 """Jinja2 templates: `templates/NAME` beside targets.yaml, else the shipped one."""
 
+import contextlib
+import os
 import traceback
 from pathlib import Path
 from typing import Any
@@ -26,6 +28,7 @@ def environment(folder: Path | None, **options: Any) -> jinja2.Environment:
         lstrip_blocks=True,
         keep_trailing_newline=True,
         undefined=jinja2.StrictUndefined,
+        bytecode_cache=_cache_beside(folder),
         **options,
     )
     made.filters |= {
@@ -35,6 +38,18 @@ def environment(folder: Path | None, **options: Any) -> jinja2.Environment:
         "signed": figures.signed,
     }
     return made
+
+
+def _cache_beside(folder: Path | None) -> jinja2.BytecodeCache | None:
+    """Compiling takes a sixth of a short command's time. The cache holds code, so only its owner's is trusted."""
+    if not folder:
+        return None
+    cache = folder / ".train/templates"
+    with contextlib.suppress(OSError):
+        cache.mkdir(0o700, exist_ok=True)
+        if cache.stat().st_uid == os.getuid() and os.access(cache, os.W_OK):
+            return jinja2.FileSystemBytecodeCache(str(cache), f"%s-{jinja2.__version__}")
+    return None
 
 
 def render_markdown(folder: Path | None, name: str, document: object, **more: object) -> str:

@@ -27,7 +27,6 @@ from orchestrator.gating.project import Project
 from orchestrator.gating.settle.settle import Settler
 from orchestrator.gating.watcher import Watcher
 from orchestrator.gating.workspace import Workspace
-from orchestrator.schema.settings import Settings
 from orchestrator.source.stack.compose import restore
 from orchestrator.source.stack.mirror import Mirror
 
@@ -46,6 +45,8 @@ class _Attended:
 
 def follow(workspace: Workspace, gate_id: int, mode: Mode, watcher: Watcher, project: Project | None = None) -> Gate:
     """Returns the gate with its runs, once every connection has ended."""
+    if not project:
+        _restore_mirror(workspace, gate_id)
     _Follower(workspace, gate_id, mode, watcher, Settler(workspace, gate_id, project)).follow()
     with workspace.db.read() as session:
         return session.get_one(Gate, gate_id, options=[selectinload(Gate.runs)])
@@ -60,9 +61,7 @@ class _Follower:
         self._called: set[int] = set()
         self._warned_of_heads = False
         with self._db.read() as session:
-            gate = session.get_one(Gate, gate_id)
-            self._settings = gate.settings
-        _restore_mirror(workspace, self._settings, gate)
+            self._settings = session.get_one(Gate, gate_id).settings
 
     def follow(self) -> None:
         try:
@@ -71,8 +70,8 @@ class _Follower:
                 self._coordinate()
             last_look = last_heads = time.monotonic()
             while self._attended:
-                with contextlib.suppress(queue.Empty):
-                    self._handle(*self._inbox.get(timeout=_LOOK_FOR_CANCEL))
+                if self._take_events():
+                    self._coordinate()
                 if time.monotonic() - last_look > _LOOK_FOR_CANCEL:
                     last_look = time.monotonic()
                     if self._gate().cancelled:
@@ -84,6 +83,16 @@ class _Follower:
             for attended in self._attended.values():
                 if attended.connection.is_alive():
                     attended.connection.leave()
+
+    def _take_events(self) -> bool:
+        """Handle all that has come in. Returns whether any of it bears on a ruling."""
+        kinds: set[str] = set()
+        with contextlib.suppress(queue.Empty):
+            while True:
+                run_id, event = self._inbox.get(timeout=0 if kinds else _LOOK_FOR_CANCEL)
+                self._handle(run_id, event)
+                kinds.add(event["kind"])
+        return not kinds.isdisjoint(("result", "left"))
 
     def _gate(self) -> Gate:
         with self._db.read() as session:
@@ -139,7 +148,6 @@ class _Follower:
                 result = Result.from_json(event["result"])
                 ingest(self._workspace, self._settings, run_id, event["name"], result)
                 self._watcher.result(attended.run, result)
-                self._coordinate()
             case "ended":
                 self._change(attended, partial(lifecycle.ended, trouble=event["end"]["trouble"]))
             case "lost":
@@ -173,7 +181,6 @@ class _Follower:
             transition = lifecycle.unreached if never_ran else lifecycle.silent
             self._change(attended, partial(transition, cause=event["trouble"]))
         self._watcher.left(attended.run)
-        self._coordinate()
 
     def _coordinate(self) -> None:
         """Rule on what has come in, and start the controls that this calls for, even for a mere look."""
@@ -202,10 +209,13 @@ class _Follower:
             self._watcher.notice(f"Gate {number} will be stale: {stale}. `train cancel {number}` stops it.")
 
 
-def _restore_mirror(workspace: Workspace, settings: Settings, gate: Gate) -> None:
+def _restore_mirror(workspace: Workspace, gate_id: int) -> None:
     """Someone may have deleted it. If the origin cannot help either, what needs the trees says so."""
-    if not workspace.repo.commit(gate.stack.commit):
+    with workspace.db.read() as session:
+        gate = session.get_one(Gate, gate_id)
+        origin = None if workspace.repo.commit(gate.stack.commit) else gate.settings.repo
+    if origin:
         with contextlib.suppress(TrainError):
-            mirror = Mirror(workspace.state, settings.repo)
+            mirror = Mirror(workspace.state, origin)
             for stack in filter(None, (gate.stack, gate.against)):
                 restore(mirror, stack)

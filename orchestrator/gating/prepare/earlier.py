@@ -44,7 +44,7 @@ class Earlier:
     def passes(self, spec: StepSpec) -> Iterator[State]:
         """The parts of the stack that have passed this step, longest first; then the nearest ancestor that has."""
         rows = [row for row in self._rows(spec) if row.passed or row.accepted]
-        yield from self._parts(rows)
+        yield from self._parts([row for row in rows if row.role == "candidate"])
         for row in self._ancestors(rows):
             if row.tree != self._stack.base_tree:
                 yield self._state(row)
@@ -79,11 +79,14 @@ class Earlier:
     def _parts(self, rows: list[StoredState]) -> Iterator[State]:
         ours = {pr.head for pr in self._stack.merged}
         parts: dict[frozenset[CommitId], Cell] = {}
-        for row in rows:
-            if row.commit != row.base and row.spec.count("+") <= len(self._stack.prs) and row.base in self._ages:
+        names = {str(pr.number or pr.branch) for pr in self._stack.prs}
+        newest_of_each = {row.commit: row for row in reversed(rows)}
+        for row in sorted(newest_of_each.values(), reverse=True):
+            theirs = {word.partition("@")[0] for word in row.spec.split("+")[1:]}
+            if row.commit not in (row.base, self._stack.commit) and theirs <= names and row.base in self._ages:
                 cell = self._session.get_one(Cell, row.cell_id)
                 heads = frozenset(pr.head for pr in cell.gate.stack.merged) if cell.gate else frozenset()
-                if cell.role == "candidate" and heads < ours:
+                if heads < ours:
                     parts.setdefault(heads, cell)
         by_length = sorted(parts, key=len, reverse=True)
         # The shortest too, or a stack that grows PR by PR could lose a little with each.
@@ -117,7 +120,8 @@ class Earlier:
             return ages.get(row.tree)
         since_its_base = [age for age in self._ages_of_trees.get(row.tree, ()) if age <= ages[row.base]]
         # A stack that landed after other commits has a tree of its own, and stands just after its base.
-        return max(since_its_base, default=ages[row.base] - 0.5 if row.passed and row.tree not in ages else None)
+        may_have_landed = row.passed and row.tree not in ages and row.base != self._stack.base
+        return max(since_its_base, default=ages[row.base] - 0.5 if may_have_landed else None)
 
     def _state(self, row: StoredState) -> State:
         cell = self._session.get_one(Cell, row.cell_id)

@@ -118,6 +118,8 @@ class Fitter:
         return paths if any(counts(path) and not path.endswith(_PROSE) for path in naming) else []
 
     def _changes(self, before: str, after: str) -> Changes | None:
+        if before == after:
+            return reads.parse_changes("")
         try:
             output = self._repo.call(*reads.DIFF_COMMAND, before, after).stdout
         except GitError:
