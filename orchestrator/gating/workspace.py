@@ -34,7 +34,11 @@ def existing_workspace(config_path: Path) -> Workspace:
     """Find the state folder without checking targets.yaml, so that a new mistake there cannot cost a running gate."""
     default = config_path.parent / ".train"
     # Parsing takes a tenth of a short command's time.
-    if (default / FILE_NAME).exists() and b"state" not in config_path.read_bytes().replace(b"\0", b""):
+    if (
+        (default / FILE_NAME).exists()
+        and config_path.is_file()
+        and b"state" not in config_path.read_bytes().replace(b"\0", b"")
+    ):
         return Workspace(config_path.parent, default.resolve())
     from orchestrator.schema.yamlfile import YamlFile
 
