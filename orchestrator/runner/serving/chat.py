@@ -15,13 +15,14 @@ class ChatError(Exception):
     """The server gave no usable reply. The message is one line."""
 
 
-def complete(url: str, body: dict[str, object], timeout: float) -> Reply:
+def complete(url: str, body: dict[str, object], timeout: float, api_key: str | None = None) -> Reply:
     """Post `body` to the server at `url`. http.client follows no redirect and knows no proxy."""
     address = urlsplit(url.rstrip("/") + "/v1/chat/completions")
     connect = http.client.HTTPSConnection if address.scheme == "https" else http.client.HTTPConnection
+    headers = {"Content-Type": "application/json"} | ({"Authorization": f"Bearer {api_key}"} if api_key else {})
     try:
         with closing(connect(address.netloc, timeout=timeout)) as connection:
-            connection.request("POST", address.path, json.dumps(body).encode(), {"Content-Type": "application/json"})
+            connection.request("POST", address.path, json.dumps(body).encode(), headers)
             with connection.getresponse() as response:
                 payload = response.read(MAX_REPLY_BYTES + 1)
     except TimeoutError as error:
