@@ -134,5 +134,8 @@ class Plan:
         fields["target"]["build"].setdefault("gpu_code", False)
         fields["sources"] = [Source(**source) for source in fields["sources"]]
         fields["build"] = Step(**fields["build"])
+        for profile in filter(None, (check.get("profile") for check in fields["checks"])):
+            profile.setdefault("api_key_env", None)
+            profile["faults"].setdefault("require", [])
         fields["checks"] = [Step(**check) for check in fields["checks"]]
         return cls(**fields)

@@ -6,6 +6,9 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import IO, Any
 
+API_KEY_VARIABLE = "TRAIN_API_KEY"
+"""Where commands find the key that a profile's `api_key_env` names."""
+
 _PREFIXES = (b"ghp_", b"gho_", b"ghu_", b"ghs_", b"ghr_", b"github_pat_", b"hf_", b"glpat-")
 _TOKEN = re.compile(rb"gh[pousr]_[A-Za-z0-9]{30,}|github_pat_\w{30,}|hf_[A-Za-z0-9]{30,}|glpat-[\w-]{20,}")
 _URL_PASSWORD = re.compile(rb"://[^/\s:@]{1,200}:[^/\s@]{1,500}@")

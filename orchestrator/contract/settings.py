@@ -60,6 +60,7 @@ class TargetSettings(TypedDict):
 class FaultSettings(TypedDict):
     count: list[str]
     allow: list[str]
+    require: list[str]
 
 
 class TimeoutSettings(TypedDict):
@@ -73,6 +74,7 @@ class ProfileSettings(TypedDict):
     serve: str
     env: Env
     ready: str
+    api_key_env: str | None
     identify: str | None
     stop: str | None
     min_kv_tokens: int

@@ -25,9 +25,17 @@ def of_check(target: Target, job: Job, files: Mapping[str, bytes], profile: Prof
 def validity(job: Job, profile: Profile | None) -> list[object]:
     """The settings that decide whether a run is valid, but not what it scores. They are in its key, not its series."""
     of_job = job.model_dump(include=job.keys_that_decide_validity)
-    of_profile = profile and [profile.model_dump(include={"faults", "min_kv_tokens"}), profile.timeouts.smoke]
+    of_profile = profile and [_checks_of(profile), profile.timeouts.smoke]
     scripts = [*job.model_dump(include=job.shell_keys).values(), *([profile.serve] if profile else [])]
     return [of_job, of_profile, *made_stricter(scripts)]
+
+
+def _checks_of(profile: Profile) -> dict[str, object]:
+    checks = profile.model_dump(include={"faults", "min_kv_tokens"})
+    # Stored keys were made without it.
+    if not profile.faults.require:
+        del checks["faults"]["require"]
+    return checks
 
 
 def made_stricter(scripts: list[str]) -> list[str]:

@@ -24,6 +24,7 @@ from orchestrator.schema.values import (
     Section,
     Text,
     UrlPath,
+    Variable,
     VendorName,
 )
 
@@ -112,6 +113,7 @@ class Target(Section):
 class Faults(Section):
     count: Many[Pattern] = Field([], description="More patterns that are faults in the server's log.")
     allow: Many[Pattern] = Field([], description="Lines that match are never faults.")
+    require: Many[Pattern] = Field([], description="Each must match a line that is logged by the first reply.")
 
 
 class Timeouts(Section):
@@ -125,9 +127,10 @@ class Profile(Section):
     serve: Command = Field(description="Shell that serves on 127.0.0.1:$TRAIN_PORT, in the foreground.")
     env: Env = {}
     ready: UrlPath = "/v1/models"
+    api_key_env: Variable | None = Field(None, description="The variable on the box that holds the server's key.")
     identify: Command | None = Field(None, description="Prints, say, the checkpoint's revision.")
     stop: Command | None = Field(None, description="Stops a server that is not train's child, such as a container.")
-    min_kv_tokens: NonNegativeInt = Field(0, description="Refuse a server that logs fewer `max KV tokens`.")
+    min_kv_tokens: NonNegativeInt = Field(0, description="Refuse a server that logs a smaller KV pool.")
     faults: Faults = Field(default_factory=Faults)
     timeouts: Timeouts = Field(default_factory=Timeouts)
 
