@@ -1,4 +1,4 @@
-# The same 995 samples as bfcl-st995, sent and scored by train's own client, for any OpenAI-compatible server.
+# The same 995 requests as bfcl-st995, sent and scored by train's own client, for any OpenAI-compatible server.
 kind: bfcl
 non_live_pct: 62
 live_pct: 10

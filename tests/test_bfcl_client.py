@@ -15,7 +15,7 @@ from orchestrator.contract.bfcl.subsets import HALLUCINATION
 from orchestrator.contract.formats.replies import Reply, ToolCall
 from orchestrator.contract.paired import identical_needed
 from orchestrator.kinds.bfcl.draw import Draw, counts, size
-from tests.test_chat import completion, scripted_server
+from tests.test_chat import chunk, completion, error, scripted_server
 
 STAND_IN_CHECKER = {
     ENUMS: b"Language = dict.fromkeys(['PYTHON', 'JAVA', 'JAVASCRIPT'])",
@@ -100,11 +100,11 @@ def test_a_whole_run_of_a_model_that_never_calls(tmp_path):
     assert answers[0]["text"] == "I cannot help with that."
 
 
-def test_requests_are_greedy_and_offer_the_tools(tmp_path):
+def test_requests_stream_and_hold_what_atlas_sends(tmp_path):
     requests = []
     run_model(tmp_path, lambda request: requests.append(request) or perfect(request), Draw(0, 0, 0, 0))
     row = made_up_row(*asked(requests[0]).rsplit("_", 1))
-    settings = {"model": "m", "temperature": 0, "seed": 42, "max_tokens": 64, "tool_choice": "auto"}
+    settings = {"model": "m", "stream": True, "temperature": 0, "max_tokens": 64, "tool_choice": "auto"}
     assert requests[0] == {"messages": row["messages"], "tools": row["tools"], **settings}
 
 
@@ -116,6 +116,50 @@ def test_a_failed_request_leaves_no_result_not_even_an_earlier_one(tmp_path):
     assert (process.returncode, result) == (1, None)
     assert process.stderr.splitlines()[len(answers) :] == ["sample irrelevance_0: the server answered HTTP 503: busy"]
     assert "irrelevance_0" not in {each["id"] for each in answers}
+
+
+def except_on(key, respond):
+    return lambda request: respond(request) if asked(request) == key else perfect(request)
+
+
+def test_a_reply_that_timed_out_is_not_a_refusal_to_call(tmp_path):
+    cut = 200, {"choices": [{"message": {"content": "Let me"}, "finish_reason": "timeout"}]}
+    process, result, _ = run_model(tmp_path, except_on("irrelevance_0", lambda _: cut), Draw(0, 0, 0, 0))
+    assert (process.returncode, result) == (1, None)
+    assert "sample irrelevance_0: the server gave up on the request (finish_reason: timeout)" in process.stderr
+
+
+UNPARSED = 500, error("error parsing tool call: raw='{', err=unexpected end of JSON input")
+
+
+def after_thinking(whole):
+    """As Ollama does: an error in a stream that has begun becomes an empty chunk, and the stream ends."""
+    return lambda request: (200, [chunk(reasoning="Hm."), chunk(content="")]) if request["stream"] else whole
+
+
+@pytest.mark.parametrize("key", ["irrelevance_0", "multiple_0"])
+@pytest.mark.parametrize("respond", [lambda _: UNPARSED, after_thinking(UNPARSED)], ids=["at once", "mid-stream"])
+def test_a_call_that_the_server_cannot_parse_is_one_wrong_answer(tmp_path, key, respond):
+    result = run_model(tmp_path, except_on(key, respond), Draw(0, 0, 0, 0)).result
+    assert [name for name, sample in result["samples"].items() if not sample["right"]] == [key]
+    assert (result["metrics"]["samples"], result["malformed"]) == (12, 1)
+
+
+@pytest.mark.parametrize(
+    ("whole", "cause"),
+    [(completion(content="Fine."), "stream ended before"), ((500, error("runner stopped")), "runner stopped")],
+)
+def test_any_other_stream_that_is_cut_fails_the_run(tmp_path, whole, cause):
+    process, result, _ = run_model(tmp_path, except_on("irrelevance_0", after_thinking(whole)), Draw(0, 0, 0, 0))
+    assert (result, cause in process.stderr.splitlines()[-1]) == (None, True)
+
+
+def test_the_api_key_is_sent(tmp_path, monkeypatch):
+    bundle = made_up_bundle(Draw(0, 0, 0, 0))
+    with scripted_server(perfect, api_key="made-up") as url:
+        assert "HTTP 401" in run_client(tmp_path, bundle, url).process.stderr
+        monkeypatch.setenv("TRAIN_API_KEY", "made-up")
+        assert run_client(tmp_path, bundle, url).result["metrics"]["overall_accuracy"] == 100
 
 
 def test_a_collapse_stops_at_the_eleventh_loss(tmp_path, reference):

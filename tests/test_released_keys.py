@@ -44,10 +44,11 @@ RELEASED = {
         "9d82fcfffff3baaa5424111ac18cfd0d",
         "2f1ef3cdad3e7a6108c94d0f4b332c74",
     ),
+    # Not the release's: its client sent other requests, so its results must not be reused.
     "our-client": (
-        "fe8068a3f79eafb197685e76a20cbb42",
-        "4543a4741cccfaf24d950a722a9cb90c",
-        "d9d5200b2f8f30860b30b5f4cd0255a9",
+        "053d132b14fdb881f2cc78ab9436a5ff",
+        "f2620eac4bc69e4dce5b467519e7ea03",
+        "fa227c977a1e9acb9d8ad9238f2297ad",
     ),
     "tests": (
         "23423b046a3ca1da39a8faff80e13ef0",

@@ -48,10 +48,10 @@ def test_the_draw_has_mlperfs_ids(st995):
     assert sha256(ids) == "0104baa8846f158f006edec249bfea6f642c84857f9ca0f13d64058dc82f8cd6"
 
 
-def test_prompts_are_those_of_an_installed_bfcl_eval(st995):
-    # The hash of the same list, made by bfcl-eval's load_dataset_entry and convert_to_tool (OPENAI_COMPLETIONS).
+def test_prompts_are_bfcl_evals_with_their_keys_sorted_as_atlas_sends_them(st995):
+    # The hash of the same list, made by bfcl-eval's load_dataset_entry and convert_to_tool, with sort_keys.
     prompts = json.dumps([[row["messages"], row["tools"]] for row in st995.rows])
-    assert sha256(prompts) == "f52e2059b86e680f66a5b63580ebfa3ec841fafc2e9d3e68c92004eafc961bc2"
+    assert sha256(prompts) == "80fa451e56891d8476d79bae407b4816db50217dffcc4abd2ddda58b3670b907"
 
 
 def test_concurrent_first_uses_share_one_wheel(tmp_path, monkeypatch):

@@ -33,13 +33,18 @@ def _rows(wheel: ZipFile, builder: ToolBuilder, subset: str, count: int) -> list
         Row(
             id=entry["id"],
             subset=subset,
-            messages=entry["question"][0],
-            tools=builder.tools(entry),
+            messages=_with_sorted_keys(entry["question"][0]),
+            tools=_with_sorted_keys(builder.tools(entry)),
             functions=entry["function"],
             accepted=accepted.get(entry["id"], []),
         )
         for entry in _first_entries(wheel, file_name, count)
     ]
+
+
+def _with_sorted_keys(value: object) -> Any:
+    """A chat template prints keys in the order that they came in, and `bfcl-st995` sends them sorted."""
+    return json.loads(json.dumps(value, sort_keys=True))
 
 
 def _first_entries(wheel: ZipFile, name: str, count: int) -> list[dict[str, Any]]:

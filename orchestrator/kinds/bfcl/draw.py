@@ -10,7 +10,7 @@ from orchestrator.errors import UsageError
 VERSION = "2026.3.23"
 REQUIREMENT = f"bfcl-eval=={VERSION}"
 # Raise this with any change to the prompts, their order, the request or the marking: it retires stored results.
-CLIENT_REVISION = 1
+CLIENT_REVISION = 2
 HARNESS = f"{REQUIREMENT}, client {CLIENT_REVISION}"
 
 

@@ -54,3 +54,8 @@ class BfclWorkload(Workload[BfclSettings]):
             raise Trouble("the BFCL client's result cannot be read", retry=True)
         self.result.metrics, self.result.subsets = found["metrics"], found["subsets"]
         self.result.samples, self.result.total, self.result.stopped = found["samples"], found["total"], found["stopped"]
+        if malformed := found["malformed"]:
+            self.result.notes.append(
+                f"the server could not parse the model's call in {malformed} of {len(found['samples'])} samples,"
+                " which count as wrong"
+            )

@@ -3,6 +3,7 @@
 import argparse
 import hashlib
 import json
+import os
 import sys
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,10 +14,14 @@ from orchestrator.contract.bfcl import subsets
 from orchestrator.contract.bfcl.archive import Bundle, Row, unpack
 from orchestrator.contract.bfcl.checker import Checker
 from orchestrator.contract.files import write_json
-from orchestrator.contract.formats.replies import Reply
+from orchestrator.contract.formats.replies import Reply, ToolCall
 from orchestrator.contract.paired import Samples
 from orchestrator.contract.result import EarlyStop
-from orchestrator.runner.serving.chat import ChatError, complete
+from orchestrator.contract.secrets import API_KEY_VARIABLE
+from orchestrator.runner.serving.chat import ChatError, MalformedCall, StreamCut, complete
+
+# Wrong in every subset: where no tool fits, the model has still tried to call one.
+_MALFORMED = ToolCall(name="(malformed)", arguments="")
 
 
 class DrawResult(TypedDict):
@@ -25,6 +30,7 @@ class DrawResult(TypedDict):
     samples: Samples
     total: int
     stopped: EarlyStop | None
+    malformed: int
 
 
 @dataclass(frozen=True)
@@ -33,21 +39,32 @@ class Endpoint:
     model: str
     max_tokens: int
     request_timeout: float
+    api_key: str | None
 
     def ask(self, row: Row) -> Reply:
         body: dict[str, object] = {
             "model": self.model,
-            "messages": row["messages"],
+            "stream": True,
             "temperature": 0,
-            "seed": 42,
             "max_tokens": self.max_tokens,
+            "messages": row["messages"],
         }
         if row["tools"]:
             body |= {"tools": row["tools"], "tool_choice": "auto"}
         try:
-            return complete(self.url, body, self.request_timeout)
+            return self._stream(body)
+        except MalformedCall as error:
+            return Reply(text=str(error), reasoning="", calls=[_MALFORMED])
         except ChatError as error:
             raise ChatError(f"sample {row['id']}: {error}") from error
+
+    def _stream(self, body: dict[str, object]) -> Reply:
+        try:
+            return complete(self.url, body, self.request_timeout, self.api_key)
+        except StreamCut:
+            # Ollama drops an error's text once a stream has begun. Ask again for the reason, never for an answer.
+            complete(self.url, body | {"stream": False}, self.request_timeout, self.api_key)
+            raise
 
 
 def measure(bundle: Bundle, server: Endpoint, journal: TextIO, reference: Samples, fast: bool) -> DrawResult:
@@ -55,11 +72,12 @@ def measure(bundle: Bundle, server: Endpoint, journal: TextIO, reference: Sample
     checker = Checker(bundle.sources)
     total = len(bundle.rows)
     samples: Samples = {}
-    stopped = None
+    stopped, malformed = None, 0
     for row in sorted(bundle.rows, key=_shuffled_position):
         if stopped := _reason_to_stop(reference, samples, total, fast):
             break
         reply = server.ask(row)
+        malformed += reply.calls == [_MALFORMED]
         sample = samples[row["id"]] = checker.mark(row, reply)
         calls = [call._asdict() for call in reply.calls]
         print(json.dumps({"id": row["id"], **sample, **reply._asdict(), "calls": calls}), file=journal, flush=True)
@@ -70,6 +88,7 @@ def measure(bundle: Bundle, server: Endpoint, journal: TextIO, reference: Sample
         samples=samples,
         total=total,
         stopped=stopped,
+        malformed=malformed,
     )
 
 
@@ -104,7 +123,8 @@ def main() -> None:
     result_file.unlink(missing_ok=True)
     bundle = unpack(options.bundle.read_bytes())
     reference = json.loads(options.reference.read_bytes()) if options.reference else {}
-    server = Endpoint(options.url, options.model, options.max_tokens, options.request_timeout)
+    api_key = os.environ.get(API_KEY_VARIABLE)
+    server = Endpoint(options.url, options.model, options.max_tokens, options.request_timeout, api_key)
     with (options.out / "answers.jsonl").open("w", encoding="utf-8") as journal:
         try:
             result = measure(bundle, server, journal, reference, options.fast)
