@@ -53,13 +53,18 @@ def test_the_hits_of_a_real_run_give_its_scores():
     assert metrics(samples) == {"overall_accuracy": 84.22, "normalized_single_turn_score": 83.68, "samples": 995}
 
 
+def test_responses_to_other_questions_are_left_alone(tmp_path):
+    assert rescore(responses_file(tmp_path, [f"standin_{key}" for key in REAL_LOOKING_IDS]), ONE_OF_EACH) is None
+
+
 @pytest.mark.parametrize(
     "ids",
-    [[], [f"standin_{key}" for key in REAL_LOOKING_IDS], REAL_LOOKING_IDS[1:], REAL_LOOKING_IDS + REAL_LOOKING_IDS[:1]],
-    ids=["empty", "stand-in", "one missing", "one twice"],
+    [[], REAL_LOOKING_IDS[1:], REAL_LOOKING_IDS + REAL_LOOKING_IDS[:1]],
+    ids=["empty", "one missing", "one twice"],
 )
-def test_responses_to_another_draw_need_no_download(tmp_path, cache, ids):
-    assert rescore(responses_file(tmp_path, ids), ONE_OF_EACH) is None
+def test_responses_to_another_draw_are_named_and_need_no_download(tmp_path, cache, ids):
+    with pytest.raises(TrainError, match=f"the {len(ids)} answers in responses.jsonl are not to the 12 samples"):
+        rescore(responses_file(tmp_path, ids), ONE_OF_EACH)
     assert not cache.exists()
 
 

@@ -65,9 +65,9 @@ class Engine:
         return [json.loads(line) for line in (self.folder / "ledger").read_text().splitlines()]
 
     @contextmanager
-    def serving(self):
+    def serving(self, *flags):
         with self.log.open("w") as log:
-            server = self.start("target/release/spark", "serve", "m", "--port", "0", stdout=log, stderr=log)
+            server = self.start("target/release/spark", "serve", "m", "--port", "0", *flags, stdout=log, stderr=log)
         try:
             wait_for(lambda: " running m\n" in self.log.read_text())
             self.url = "http://" + self.log.read_text().split("Server live and ready at ")[1].split()[0]
@@ -227,6 +227,17 @@ def test_a_sick_run_still_exits_zero(built, knobs, warnings, logged, expected):
         done, frame = built.benchmark()
     assert (done.returncode, done.stderr.count("Warn: sample standin_"), scores(frame)) == (0, warnings, expected)
     assert logged in built.log.read_text()
+
+
+def test_a_reply_that_times_out_is_http_200_and_the_benchmark_scores_it(built):
+    built.control(sample_seconds=0.05, samples=2)
+    with built.serving("--request-timeout", "0.01"):
+        done, frame = built.benchmark()
+        with httpx.Client(base_url=built.url, trust_env=False) as client:
+            reply = client.post("/v1/chat/completions", json={"messages": [{"content": "Hi"}], "tools": [{}]})
+    assert (reply.status_code, reply.json()["choices"][0]["finish_reason"]) == (200, "timeout")
+    assert ("Warn: sample" in done.stderr, frame["metrics"]["overall_accuracy"]) == (False, 100)
+    assert "Request TIMEOUT" in built.log.read_text()
 
 
 def test_exit_zero_with_no_record(built):

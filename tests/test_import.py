@@ -11,8 +11,9 @@ from orchestrator.errors import UsageError
 from orchestrator.evidence import queries
 from orchestrator.evidence.models import Attempt, Cell
 from orchestrator.plan.step_spec import check_spec
+from orchestrator.schema.settings import CheckSettings
 from tests.rigs.lab import GOOD
-from tests.rigs.stored import BFCL, FIRST_DAY, Store, agentic_record, bfcl, gate_record, run_record
+from tests.rigs.stored import BFCL, BFCL_PARAMS, FIRST_DAY, Store, agentic_record, bfcl, gate_record, run_record
 
 
 @pytest.fixture
@@ -50,7 +51,7 @@ def test_a_record_saved_again_adds_nothing(store):
     store.bring(record)
     told = store.bring(record, ("\ufeff" + resaved.replace("\n", "\r\n")).encode())
     assert [one["action"] for one in told] == ["already stored"] * 2
-    assert rows(store) == [1, 1]
+    assert rows(store) == [1, 2]
 
 
 @pytest.mark.parametrize(
@@ -99,6 +100,48 @@ def test_speed_needs_a_named_host(store):
     ]
     assert [(one["host"], one["action"]) for one in store.bring(record)] == [("strix", "already stored")]
     assert reference(store, 1).host == "strix"
+
+
+def test_a_run_record_keeps_its_host_gpu_and_throttling_in_its_frame(store):
+    machine = {"hostname": "strix", "gpu": "AMD Radeon 8060S", "driver": "6.16"}
+    (told,) = store.bring(
+        run_record(hardware_state={"before": {"machine": machine}, "postcheck": {"validity": "invalid"}})
+    )
+    result = reference(store).result
+    assert (told["host"], result.throttled) == ("strix", True)
+    assert result.hardware == {"name": "AMD Radeon 8060S", "driver": "6.16"}
+    (told,) = store.bring(run_record(hardware_state={"before": {"machine": {"gpu": "NVIDIA GB10"}}}))
+    assert told["unlike"] == ["target.vendor is nvidia, not amd"]
+
+
+@pytest.mark.parametrize(
+    ("wanted", "same"), [("1,4,8,16", True), ("1.0 , 4, 8,16", True), ("1,4,8", False), ("16,8,4,1", False)]
+)
+def test_a_list_is_compared_item_by_item(wanted, same):
+    record = atlas_record.parse(json.dumps(gate_record(params={"concurrencies": "1, 4, 8, 16"})))
+    assert (record.other_params({"concurrencies": wanted}) == {}) == same
+
+
+def paired_reference(store):
+    series = check_spec(store.project.config, "strix", CheckSettings(job="bfcl-paired", profile="s19")).series
+    with store.db.read() as session:
+        return queries.newest_import(session, series)
+
+
+def test_a_record_is_a_reference_for_trains_own_client_if_that_asks_the_same(store):
+    store.bring(gate_record(target_model="other/9b"), gate_record(params=BFCL_PARAMS | {"temperature": "0.7"}))
+    assert paired_reference(store) is None
+    store.bring(gate_record())
+    assert paired_reference(store).id == reference(store).id
+
+
+@pytest.mark.parametrize("difference", ["max_tokens: 64", "live_pct: 5"])
+def test_a_record_is_no_reference_for_a_client_that_asks_otherwise(tmp_path, difference):
+    (tmp_path / "jobs").mkdir()
+    (tmp_path / "jobs/bfcl-paired.yaml").write_text(f"kind: bfcl\n{difference}\n")
+    store = Store(tmp_path)
+    store.bring(gate_record())
+    assert reference(store) and paired_reference(store) is None
 
 
 def test_a_target_without_the_gate_takes_a_known_job(store):

@@ -33,7 +33,7 @@ class AtlasJob(Job):
     keys_that_decide_validity = Job.keys_that_decide_validity | {"own_verdict"}
 
     def rules(self) -> Rules:
-        return super().rules() | Rules(draw=self.params if self.benchmark == atlas_record.BFCL_BENCHMARK else None)
+        return super().rules() | Rules(draw=self.params if self.benchmark in atlas_record.BFCL_BENCHMARKS else None)
 
     def metrics_instead_of(self, name: str) -> list[str]:
         """Only the record has them all, so this catches misspellings of those that the job's file names."""
@@ -52,7 +52,7 @@ class AtlasJob(Job):
     @classmethod
     def complete(cls, result: Result, out: Path, rules: Rules) -> None:
         """Score BFCL's answers again: Atlas stores no per-sample marks, and its scorer is under test itself."""
-        params, responses = rules.get("draw"), out / "responses.jsonl"
+        params, responses = rules.get("draw"), out / atlas_record.RESPONSES_FILE
         if params is None or not responses.exists():
             return
         from orchestrator.kinds.bfcl.responses import rescore

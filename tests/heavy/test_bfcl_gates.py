@@ -8,6 +8,7 @@ from orchestrator.kinds.bfcl.dataset import load
 from orchestrator.kinds.bfcl.draw import Draw
 from tests.rigs.lab import GOOD, commit, squash
 from tests.rigs.llama_lab import BROKEN, UNCHANGED, serve_a_real_model
+from tests.rigs.stored import bfcl, gate_record
 
 pytestmark = pytest.mark.heavy
 
@@ -72,3 +73,13 @@ def test_atlas_responses_are_rescored_and_lopsided_flips_fail_equal_totals(lab):
 
     strix["gates"][0]["expect"] = {"overall_accuracy": {"min": 80}}
     assert "overall_accuracy is 11.26, under its minimum of 80" in lab.gate(GOOD, expect=1).json["reason"]
+
+
+def test_an_import_spares_a_fast_gate_the_bases_hours(lab):
+    squash(lab.engine, 197, 204)
+    del lab.only("strix", jobs=["bfcl-st995"])["gates"][0]["expect"]
+    (lab.folder / "record.json").write_text(json.dumps(gate_record(metrics=bfcl(1.0, 1.0))))
+    lab.train("import", "record.json", "-t", "strix", "--profile", "s19")
+    gate = lab.gate("212", "--fast").gate(job="bfcl-paired")
+    assert (gate["n"], gate["reference"]["imported"]) == (995, True)
+    assert len(lab.ledger("serve-start")) == 1

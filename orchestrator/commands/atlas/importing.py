@@ -6,7 +6,7 @@ from typing import TypedDict
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from orchestrator.commands.atlas.records import ParsedRecord, read
+from orchestrator.commands.atlas.records import ParsedRecord, asking_the_same, read
 from orchestrator.contract import limits
 from orchestrator.errors import UsageError
 from orchestrator.evidence import queries
@@ -14,6 +14,7 @@ from orchestrator.evidence.models import UNKNOWN_HOST, Attempt, Cell
 from orchestrator.gating.prepare.runs import cell_for
 from orchestrator.gating.project import Project
 from orchestrator.plan.planner import chosen_targets
+from orchestrator.plan.step_spec import StepSpec
 from orchestrator.report import wording
 from orchestrator.schema.settings import Target
 from orchestrator.schema.yamlfile import nearest
@@ -57,11 +58,16 @@ def import_records(
     parsed_records = [read(project.config, path, target, profile) for path in paths]
     parsed_records.sort(key=lambda parsed: parsed.record.recorded_at)
     stack = _composed(project, stack_name) if stack_name else None
-    cells = [_cell(project, parsed, stack) for parsed in parsed_records]
+    cells = [
+        [_cell(project, parsed, spec, stack) for spec in (parsed.spec, *asking_the_same(project.config, parsed))]
+        for parsed in parsed_records
+    ]
     records = []
     with project.workspace.db.write() as session:
-        for parsed, cell in zip(parsed_records, cells, strict=True):
+        for parsed, (cell, *other_clients) in zip(parsed_records, cells, strict=True):
             attempt, action = _store(session, parsed, cell, host)
+            for other in other_clients:
+                _link(session, attempt, other)
             notes = _notes(parsed, attempt, settings.targets[target], stack)
             records.append(_described(parsed, attempt, action, notes))
     return {"target": target, "profile": profile, "stack": stack.spec if stack else None, "records": records}
@@ -76,11 +82,11 @@ def _composed(project: Project, name: str) -> Stack:
     return stack
 
 
-def _cell(project: Project, parsed: ParsedRecord, stack: Stack | None) -> Cell:
-    key = project.planner.source_key(parsed.spec, stack.tree) if stack else ""
+def _cell(project: Project, parsed: ParsedRecord, spec: StepSpec, stack: Stack | None) -> Cell:
+    key = project.planner.source_key(spec, stack.tree) if stack else ""
     name = (parsed.record.commit or parsed.record.run_id or f"record-{parsed.digest[:8]}")[:64]
     stack = stack or Stack(name, name, CommitId(""), TreeId(""), [], CommitId(""), TreeId(""))
-    return cell_for(parsed.spec, stack, key, "imported", step="", status="imported")
+    return cell_for(spec, stack, key, "imported", step="", status="imported")
 
 
 def _store(session: Session, parsed: ParsedRecord, cell: Cell, host: str | None) -> tuple[Attempt, str]:
@@ -88,18 +94,29 @@ def _store(session: Session, parsed: ParsedRecord, cell: Cell, host: str | None)
     on_any_host = Attempt.imported.between(f"{parsed.digest}@", f"{parsed.digest}A")
     same = select(Attempt).where(Attempt.imported == f"{parsed.digest}@{host}" if host else on_any_host)
     attempt = session.scalar(same.order_by(Attempt.id.desc()).limit(1))
-    action = "linked" if attempt else "imported"
     if attempt:
-        link = select(Cell.id).where(Cell.attempt_id == attempt.id, Cell.tree == cell.tree, Cell.spec == cell.spec)
-        if not cell.tree or session.scalar(link.where(Cell.source_key == cell.source_key)):
-            return attempt, "already stored"
-    else:
-        host = host or parsed.record.hostname or UNKNOWN_HOST
-        attempt = queries.new_attempt(cell, parsed.result, parsed.result.step, host, f"{parsed.digest}@{host}")
+        return attempt, "linked" if _link(session, attempt, cell) else "already stored"
+    host = host or parsed.record.hostname or UNKNOWN_HOST
+    attempt = queries.new_attempt(cell, parsed.result, parsed.result.step, host, f"{parsed.digest}@{host}")
+    _add(session, attempt, cell)
+    return attempt, "imported"
+
+
+def _link(session: Session, attempt: Attempt, cell: Cell) -> bool:
+    """False if the attempt answers such a cell already."""
+    same = select(Cell.id).where(Cell.attempt_id == attempt.id, Cell.series == cell.series)
+    if cell.tree:
+        same = same.where(Cell.tree == cell.tree, Cell.spec == cell.spec, Cell.source_key == cell.source_key)
+    if session.scalar(same.limit(1)):
+        return False
+    _add(session, attempt, cell)
+    return True
+
+
+def _add(session: Session, attempt: Attempt, cell: Cell) -> None:
     cell.attempt = attempt
     session.add(cell)
     session.flush()
-    return attempt, action
 
 
 def _described(parsed: ParsedRecord, attempt: Attempt, action: str, notes: list[str]) -> ImportedRecord:

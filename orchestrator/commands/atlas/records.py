@@ -1,7 +1,7 @@
 """Read an Atlas record, and work out the conditions that it was measured under. Nothing is stored here."""
 
 import os
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
 from orchestrator.commands.history.results import unlike
@@ -15,6 +15,7 @@ from orchestrator.contract.secrets import redact
 from orchestrator.contract.vendors import VENDORS
 from orchestrator.errors import UsageError
 from orchestrator.kinds.atlas import AtlasJob
+from orchestrator.kinds.bfcl.job import BfclJob
 from orchestrator.plan.step_spec import StepSpec, check_spec
 from orchestrator.schema.settings import CheckSettings
 
@@ -60,6 +61,23 @@ def read(config: Config, path: Path, target: str, profile: str) -> ParsedRecord:
         record=text,
     )
     return ParsedRecord(path, record, spec, unlike(spec.conditions, wanted.conditions), result)
+
+
+def asking_the_same(config: Config, parsed: ParsedRecord) -> list[StepSpec]:
+    """The jobs of train's own client that ask what this record's run asked."""
+    record, spec = parsed.record, parsed.spec
+    if record.benchmark not in atlas_record.BFCL_BENCHMARKS or parsed.unlike:
+        return []
+    return [
+        check_spec(config, spec.target, CheckSettings(job=name, profile=spec.profile_name))
+        for name, job in config.jobs.items()
+        if isinstance(job, BfclJob) and not record.other_params(_as_params(job))
+    ]
+
+
+def _as_params(job: BfclJob) -> dict[str, str]:
+    params = asdict(job.draw) | {"max_new_tokens": job.max_tokens, "temperature": 0}
+    return {name: str(value) for name, value in params.items()}
 
 
 def _parsed(path: Path) -> tuple[str, AtlasRecord]:

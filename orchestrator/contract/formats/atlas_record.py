@@ -12,7 +12,10 @@ from orchestrator.contract.limits import finite_numbers
 from orchestrator.contract.result import Hardware
 
 _FAILED_REQUEST = re.compile(r"^sample \S+:|^(?!coherence).*(?:request (?:failed|timed out)|HTTP 5\d\d)", re.IGNORECASE)
-BFCL_BENCHMARK = "bfcl-subset"
+_ENDED_BY_A_REQUEST = re.compile(r'request exceeded \d+s|endpoint returned "?HTTP/1.1 5\d\d')
+BFCL_BENCHMARKS = ("bfcl-subset", "bfcl-subset-echolp", "bfcl-full")
+AGENTIC_BENCHMARK = "agentic-webserver"
+RESPONSES_FILE = "responses.jsonl"
 _YEAR_3000 = 32_503_680_000
 
 
@@ -43,7 +46,9 @@ class AtlasRecord:
 
     @property
     def failed_requests(self) -> str | None:
-        """Atlas scores a failed request as "no tool call", and still completes."""
+        """BFCL scores a failed request as "no tool call", and still completes. Other benchmarks end on one."""
+        if not self.completed and _ENDED_BY_A_REQUEST.search(self.reason):
+            return f"a request failed: {self.reason[:300]}"
         if warning := next(filter(reports_failed_request, self.warnings), None):
             return f"a request failed: {warning[:300]}"
         count = sum(value for name, value in self.metrics.items() if "transport_error" in name)
@@ -52,7 +57,7 @@ class AtlasRecord:
     def other_params(self, wanted: Mapping[str, str]) -> dict[str, str]:
         """The record's own value of each parameter that is not as wanted."""
         own = {name: self.params.get(name, "absent") for name in wanted}
-        return {name: value for name, value in own.items() if _normal(value) != _normal(wanted[name])}
+        return {name: value for name, value in own.items() if _items(value) != _items(wanted[name])}
 
     def differing_params(self, wanted: Mapping[str, str]) -> list[str]:
         return [f"{name} is {value}, not {wanted[name]}" for name, value in self.other_params(wanted).items()]
@@ -79,7 +84,9 @@ def parse(text: str) -> AtlasRecord:
 
 def _parse(data: dict[str, Any]) -> AtlasRecord:
     benchmark = _text(data["benchmark_id"])
-    state, hardware = data.get("hardware_state") or {}, data.get("hardware") or {}
+    state = (data.get("frame") or data).get("hardware_state") or {}
+    machine = (state.get("before") or {}).get("machine") or {}
+    gpu = data.get("hardware") or machine
     # A gate record is a run record with its frame flattened.
     frame = data.get("frame") or {
         "status": data["frame_status"],
@@ -103,8 +110,8 @@ def _parse(data: dict[str, Any]) -> AtlasRecord:
         run_id=_text(data.get("run_id")) or None,
         url=_text(data.get("target_url")),
         commit=_text(data.get("git_sha")) or None,
-        hostname=_text(((state.get("before") or {}).get("machine") or {}).get("hostname")) or None,
-        hardware={"name": _text(hardware.get("gpu")), "driver": _text(hardware.get("driver"))} if hardware else {},
+        hostname=_text(machine.get("hostname")) or None,
+        hardware={"name": _text(gpu["gpu"]), "driver": _text(gpu.get("driver"))} if gpu.get("gpu") else {},
         dirty=bool(data.get("dirty_paths")),
         throttled=(state.get("postcheck") or {}).get("validity") == "invalid",
     )
@@ -131,6 +138,11 @@ def _subsets(table: dict[str, Any]) -> dict[str, float]:
     rows = [[str(cell["text"]).strip() for cell in row] for row in table.get("rows") or []]
     shares = {row[0]: _normal(row[2].rstrip("% ")) for row in rows if len(row) == 3 and not row[0].startswith("▸")}
     return finite_numbers(shares)
+
+
+def _items(value: str) -> list[float | str]:
+    """A list that is given as `1,4` is recorded as `1, 4`."""
+    return [_normal(item.strip()) for item in value.split(",")]
 
 
 def _normal(value: str) -> float | str:

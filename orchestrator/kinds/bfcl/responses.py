@@ -19,16 +19,20 @@ class Rescored(NamedTuple):
 
 
 def rescore(responses: Path, draw: Draw) -> Rescored | None:
-    """None unless the file answers each sample of the draw exactly once."""
+    """None if the file answers other questions than BFCL's. It must answer each sample of the draw exactly once."""
     answered = _read(responses)
     # An id is `<subset>_<row>`, and in live subsets a `-` and more, so another file is told apart with no download.
     drawn = [f"{subset}_{row}" for subset, count in counts(draw).items() for row in range(count)]
-    if sorted(sample_id.partition("-")[0] for sample_id, _ in answered) != sorted(drawn):
+    given = [sample_id.partition("-")[0] for sample_id, _ in answered]
+    if given and set(given).isdisjoint(drawn):
         return None
+    another_draw = TrainError(f"the {len(given)} answers in {responses.name} are not to the {len(drawn)} samples drawn")
+    if sorted(given) != sorted(drawn):
+        raise another_draw
     replies = dict(answered)
     rows, sources = load(draw)
     if replies.keys() != {row["id"] for row in rows}:
-        return None
+        raise another_draw
     checker = Checker(sources)
     samples = {row["id"]: checker.mark(row, replies[row["id"]]) for row in rows}
     return Rescored(samples, metrics(samples))

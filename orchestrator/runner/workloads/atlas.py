@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import os
+import re
 import shlex
 import time
 from pathlib import Path
@@ -12,12 +12,16 @@ from orchestrator.contract.formats import atlas_record
 from orchestrator.contract.formats.text import uncoloured
 from orchestrator.contract.settings import JobSettings
 from orchestrator.runner.attempt import LiveAttempt
+from orchestrator.runner.box import processes
 from orchestrator.runner.endings import Failed, Trouble
 from orchestrator.runner.failure_cause import judge_by_tail, signs_in
 from orchestrator.runner.serving.model_server import free_port
 from orchestrator.runner.workloads.base import Examination, Seen, Workload
 
 _SCORER_IMPORT = "import bfcl_eval.eval_checker.ast_eval.ast_checker"
+_SHELL_NOTICE = "executes model-authored shell"
+# The agentic task kills whatever listens on its port, and Atlas's default, 3001, may be a colleague's.
+HARNESS_PORT = 19301
 
 
 def _bfcl_folder(attempt: LiveAttempt) -> Path:
@@ -32,7 +36,10 @@ def check_scorer(attempt: LiveAttempt) -> bool:
         return False
     process = attempt.shell.start(shlex.join([str(python), "-c", _SCORER_IMPORT]), attempt.folder / "scorer.log")
     if attempt.shell.finish(process, 300, "the scorer's check"):
-        fix = f"if it lacks soundfile, install libsndfile1 and run `{python} -m pip install soundfile`"
+        fix = (
+            f"if it lacks soundfile, install libsndfile1 and run `{python} -m pip install soundfile`;"
+            " if its install was cut short, delete that venv"
+        )
         raise Trouble(f"Atlas's BFCL scorer cannot be imported; {fix}", process.log.tail(5))
     return True
 
@@ -53,16 +60,19 @@ class AtlasSettings(JobSettings):
 
 class AtlasWorkload(Workload[AtlasSettings]):
     needs_tool_calls = True
+    # `parallel · 7/995` and `[  12.5s] run 3 [4/50]`. Other lines hold fractions too, such as `6/6 steps`.
+    progress_pattern = re.compile(rb"(?m)^ *(?:\w+ \xc2\xb7 |\[ *[\d.]+s\] .* \[)(\d{1,9})/(\d{1,9})\]?$")
 
     @classmethod
     def examinations(cls, job: AtlasSettings) -> dict[str, Examination]:
-        return {"scorer": _examine_scorer} if job["benchmark"] == atlas_record.BFCL_BENCHMARK else {}
+        return {"scorer": _examine_scorer} if job["benchmark"] in atlas_record.BFCL_BENCHMARKS else {}
 
     def __init__(self, attempt: LiveAttempt) -> None:
         super().__init__(attempt)
         self._record_path: str | None = None
         self._failed_request: str | None = None
-        self._scorer_checked = self.job["benchmark"] != atlas_record.BFCL_BENCHMARK
+        self._is_bfcl = self.job["benchmark"] in atlas_record.BFCL_BENCHMARKS
+        self._scorer_checked = not self._is_bfcl
         self._drawing = False
 
     def prepare(self) -> None:
@@ -71,10 +81,9 @@ class AtlasWorkload(Workload[AtlasSettings]):
 
     def run(self) -> None:
         variables = self.attempt.shell.variables
-        # The agentic task kills whatever listens on this port, and its default may be a colleague's.
-        self.env["ATLAS_HARNESS_PORT"] = str(free_port())
-        responses = _bfcl_folder(self.attempt) / "responses.jsonl"
-        earlier_responses, began = _version(responses), time.time()
+        if self.job["benchmark"] == atlas_record.AGENTIC_BENCHMARK:
+            self.env["ATLAS_HARNESS_PORT"] = str(self._harness_port())
+        earlier_responses, began = self._responses(), time.time()
         binary = self.attempt.shell.checkout / self.job["binary"]
         command = [str(binary), "benchmark", "run", self.job["benchmark"], "--yes"]
         command += ["--url", variables["TRAIN_URL"], "--model", variables["TRAIN_MODEL"]]
@@ -85,21 +94,22 @@ class AtlasWorkload(Workload[AtlasSettings]):
         if code > 2:
             raise judge_by_tail("the benchmark", code, tail)
         record = self._fresh_record(began, code, tail)
+        if not record.completed and record.failed_requests:
+            raise signs_in(record.reason).failure(record.failed_requests, tail)
         if not record.completed or code == 1:
             retry = judge_by_tail("the benchmark", code, tail).retry
             raise Trouble(f"the benchmark did not complete: {record.reason}", tail, retry)
         self._validate(record)
         self.result.metrics, self.result.subsets = record.metrics, record.subsets
-        if self.job["benchmark"] == atlas_record.BFCL_BENCHMARK and _version(responses) not in (
-            None,
-            earlier_responses,
-        ):
-            self._keep(responses)
+        if self._is_bfcl:
+            self._keep([path for path, now in self._responses().items() if now != earlier_responses.get(path)])
 
     def listen(self, lines: bytes) -> None:
         super().listen(lines)
-        for line in map(str.strip, uncoloured(lines).decode(errors="replace").splitlines()):
-            self._drawing = self._drawing or " · " in line
+        lines = uncoloured(lines)
+        # Atlas shows no progress until it has installed its scorer.
+        self._drawing = self._drawing or bool(self.progress_pattern.search(lines))
+        for line in map(str.strip, lines.decode(errors="replace").splitlines()):
             if line.startswith("recorded as "):
                 self._record_path = line.removeprefix("recorded as ")
             elif line.startswith(("Warn:", "Error:")):
@@ -108,15 +118,26 @@ class AtlasWorkload(Workload[AtlasSettings]):
     def watch(self) -> None:
         self._refuse_failed_requests()
         if self._drawing and not self._scorer_checked:
-            self._scorer_checked = True
-            check_scorer(self.attempt)
+            self._scorer_checked = True  # first, since the check's own wait calls this again
+            self._scorer_checked = check_scorer(self.attempt)
         super().watch()
+
+    def _harness_port(self) -> int:
+        """The model reads the port in its tools' output, so only runs on one port repeat each other."""
+        wanted = self.env.get("ATLAS_HARNESS_PORT", self.attempt.environment.get("ATLAS_HARNESS_PORT")) or HARNESS_PORT
+        if not str(wanted).isdecimal():
+            raise Trouble(f"ATLAS_HARNESS_PORT is {wanted}; give a port's number, or unset it")
+        if processes.listens_on(int(wanted), []) is None:
+            return int(wanted)
+        port = free_port()
+        self.result.notes.append(f"port {wanted} was taken, so the task used {port}, which can change its turns")
+        return port
 
     def _heed(self, warning: str) -> None:
         note = f"Atlas warned: {warning[:200]}"
         if atlas_record.reports_failed_request(warning):
             self._failed_request = self._failed_request or warning[:300]
-        elif len(self.result.notes) < 5 and note not in self.result.notes:
+        elif _SHELL_NOTICE not in warning and len(self.result.notes) < 5 and note not in self.result.notes:
             self.result.notes.append(note)
 
     def _refuse_failed_requests(self) -> None:
@@ -148,14 +169,20 @@ class AtlasWorkload(Workload[AtlasSettings]):
         if record.own_verdict == "fail" and self.job["own_verdict"]:
             raise Failed(f"Atlas's own verdict is Fail: {record.reason}")
 
-    def _keep(self, responses: Path) -> None:
-        """Copy it before the next run overwrites it. The score stands without it."""
+    def _responses(self) -> dict[Path, tuple[int, int]]:
+        """Each file of answers, with its version. Later versions of Atlas put the benchmark in the name."""
+        names = (atlas_record.RESPONSES_FILE, f"responses-{self.job['benchmark']}.jsonl")
+        paths = [_bfcl_folder(self.attempt) / name for name in names]
+        return {path: (path.stat().st_ino, path.stat().st_mtime_ns) for path in paths if path.exists()}
+
+    def _keep(self, written: list[Path]) -> None:
+        """Copy the answers before the next run overwrites them. The score stands without them."""
+        copy = self.attempt.out / atlas_record.RESPONSES_FILE
+        if not written:
+            self.result.notes.append("only the totals were compared: Atlas wrote no responses file in artifacts/bfcl")
+            return
         try:
-            (self.attempt.out / responses.name).write_text(read_record(responses), encoding="utf-8")
+            copy.write_text(read_record(written[-1]), encoding="utf-8")
         except (OSError, ValueError) as error:
-            (self.attempt.out / responses.name).unlink(missing_ok=True)
-            self.result.notes.append(f"responses.jsonl was not kept: {error}")
-
-
-def _version(path: Path) -> tuple[int, int] | None:
-    return (os.stat(path).st_ino, os.stat(path).st_mtime_ns) if path.exists() else None
+            copy.unlink(missing_ok=True)
+            self.result.notes.append(f"only the totals were compared: {written[-1].name} was not kept: {error}")

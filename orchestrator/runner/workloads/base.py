@@ -16,8 +16,6 @@ from orchestrator.runner.attempt import LiveAttempt
 from orchestrator.runner.box.shell import Process
 from orchestrator.runner.endings import Stalled
 
-_PROGRESS = re.compile(rb"(?:\xc2\xb7 |\[)\s*(\d{1,9})/(\d{1,9})\b")
-
 Settings = TypeVar("Settings", bound=JobSettings)
 Seen = Iterator[tuple[Grade, str]]
 Examination = Callable[[LiveAttempt], Seen]
@@ -28,6 +26,8 @@ class Workload(ABC, Generic[Settings]):
 
     needs_tool_calls = False
     """Whether the server's first reply must call the tool that it is offered."""
+    progress_pattern = re.compile(rb"(?:\xc2\xb7 |\[)\s*(\d{1,9})/(\d{1,9})\b")
+    """Finds how many are done, and of how many, in the job's output."""
 
     @classmethod
     def examinations(cls, job: Settings) -> dict[str, Examination]:
@@ -55,7 +55,7 @@ class Workload(ABC, Generic[Settings]):
         """Fill in the attempt's result, or raise."""
 
     def listen(self, lines: bytes) -> None:
-        if counts := _PROGRESS.findall(uncoloured(lines[-2000:])):
+        if counts := self.progress_pattern.findall(uncoloured(lines[-2000:])):
             self.attempt.progress(int(counts[-1][0]), int(counts[-1][1]))
 
     def watch(self) -> None:

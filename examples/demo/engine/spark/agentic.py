@@ -1,5 +1,7 @@
 """`agentic-webserver`: one real request per iteration. No code is written, and every duration is simulated."""
 
+import os
+
 from spark import faults, samples
 from spark.built import MODEL
 from spark.run import Run, completed, table
@@ -30,13 +32,17 @@ def measure(run: Run) -> dict:
     able = total if faults.knobs.agentic_ok is None else faults.knobs.agentic_ok
     wall = TURNS * s_per_turn + SCORER_SECONDS
     rows, ok = [], 0
+    run.say(f"Info: a real task would listen on port {os.environ.get('ATLAS_HARNESS_PORT', 3001)}")
+    run.say("Warn: this stand-in only says that it executes model-authored shell")
+    run.phase("probe", 0, total)
     for number in range(1, total + 1):
-        run.phase(f"iteration {number}", number - 1, total)
         calls = run.ask(f"iteration {number}", samples.iteration_prompt(number), samples.TOOLS)
         passed = bool(calls) and number <= able
         ok += passed
         outcome = ["pass", "6/6"] if passed else ["FAIL", "0/6"]
         rows.append([str(number), f"{wall:.1f}", *outcome, str(TURNS), str(len(calls)), "" if passed else "no pong"])
+        run.say(f"Info: run {number - 1}: {outcome[0]} · {outcome[1]} steps · {wall:.1f}s · {TURNS} turns")
+        run.phase(f"run {number - 1}", number, total)
     turns = total * TURNS
     metrics = {
         "iterations": total,

@@ -6,25 +6,30 @@ import sys
 import time
 from argparse import Namespace
 
-from spark import agentic, bfcl, faults
+from spark import agentic, bfcl, faults, ttft
 from spark.built import VERSION
 from spark.run import HOME, REQUEST_ERRORS, Cancelled, Run, failed
 
-WORKLOADS = {"bfcl-subset": bfcl, "agentic-webserver": agentic}
+WORKLOADS = {"bfcl-subset": bfcl, "agentic-webserver": agentic, "ttft-cold-gate": ttft, "ttft-warm-gate": ttft}
+HARDWARE_STATE = {"before": {"machine": {"hostname": "stand-in"}}, "postcheck": {"validity": "unknown"}}
 
 
-def parse_params(given: list[str], schema: dict[str, tuple[int, int, int]]) -> dict[str, float]:
-    params: dict[str, float] = {name: default for name, (default, _, _) in schema.items()}
+def parse_params(given: list[str], schema: dict[str, tuple]) -> dict:
+    params = {name: default for name, (default, _, _) in schema.items()}
     for pair in given:
         name, _, text = pair.partition("=")
         try:
-            _, least, most = schema[name]
-            params[name] = float(text)
+            default, least, most = schema[name]
+            params[name] = [*map(float, text.split(","))] if isinstance(default, list) else float(text)
         except (KeyError, ValueError):
             sys.exit(f"Error: bad parameter {pair}; give a number for one of {', '.join(schema)}")
-        if not least <= params[name] <= most:
+        if not all(least <= value <= most for value in as_list(params[name])):
             sys.exit(f"Error: {name} must be from {least} to {most}")
     return params
+
+
+def as_list(value: float | list[float]) -> list[float]:
+    return value if isinstance(value, list) else [value]
 
 
 def run_benchmark(args: Namespace) -> int:
@@ -48,6 +53,7 @@ def run_benchmark(args: Namespace) -> int:
 
 
 def measure(run: Run, args: Namespace) -> dict:
+    print(f"{WORKLOADS[args.id].NAME} → {args.url} · {args.model}", file=sys.stderr, flush=True)
     try:
         run.request("GET", "/v1/models")
     except REQUEST_ERRORS as error:
@@ -71,10 +77,10 @@ def record_of(frame: dict, run: Run, args: Namespace) -> dict:
         "benchmark_name": WORKLOADS[args.id].NAME,
         "target_url": args.url,
         "target_model": args.model,
-        "params": {name: f"{value:g}" for name, value in sorted(run.params.items())},
+        "params": {name: ", ".join(f"{n:g}" for n in as_list(value)) for name, value in sorted(run.params.items())},
         "source": "cli",
         "atlas_version": VERSION,
-        "frame": frame | {"elapsed": {"secs": secs, "nanos": nanos}},
+        "frame": frame | {"elapsed": {"secs": secs, "nanos": nanos}, "hardware_state": HARDWARE_STATE},
     }
 
 

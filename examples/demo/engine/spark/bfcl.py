@@ -50,7 +50,7 @@ def measure(run: Run) -> dict:
     drawn = draw(run.params)
     marks: dict[str, list[bool]] = {subset: [] for subset in samples.SUBSETS}
     responses = []
-    run.phase("generating", 0, len(drawn))
+    run.phase("draw", 0, len(drawn))
     for number, (subset, index) in enumerate(drawn, 1):
         name = samples.sample_id(subset, index)
         calls = run.ask(f"sample {name}", samples.sample_prompt(subset, index, number), samples.TOOLS)

@@ -14,10 +14,12 @@ def parser() -> argparse.ArgumentParser:
     serve.add_argument("model")
     serve.add_argument("--bind", "--host", default="127.0.0.1")
     serve.add_argument("--port", type=int, default=8888)
+    serve.add_argument("--request-timeout", type=float, default=300)
+    serve.add_argument("--dflash", action="store_true", help="only logged")
     serve.add_argument("--enable-prefix-caching", action="store_true", help="accepted, with no effect")
 
     run = commands.add_parser("benchmark").add_subparsers(dest="action", required=True).add_parser("run")
-    run.add_argument("id", choices=["bfcl-subset", "agentic-webserver"])
+    run.add_argument("id", choices=["bfcl-subset", "agentic-webserver", "ttft-cold-gate", "ttft-warm-gate"])
     run.add_argument("--url", default="http://127.0.0.1:8888")
     run.add_argument("--model", required=True)
     run.add_argument("--param", action="append", default=[], metavar="K=V")
@@ -33,7 +35,7 @@ def main() -> int:
     if args.command == "serve":
         from spark.serve import serve
 
-        return serve(args.model, args.bind, args.port)
+        return serve(args)
     from spark.benchmark import run_benchmark
 
     return run_benchmark(args)

@@ -20,7 +20,7 @@ class Cancelled(Exception):
 
 
 class Run:
-    def __init__(self, url: str, model: str, params: dict[str, float], silent: bool) -> None:
+    def __init__(self, url: str, model: str, params: dict, silent: bool) -> None:
         self.model = model
         self.params = params
         self.silent = silent
@@ -59,7 +59,12 @@ class Run:
             self.say(f"Warn: {label}: {error}")
             return []
         chunks = [json.loads(line[5:]) for line in events.splitlines() if line.startswith("data: {")]
-        return [call["function"] for chunk in chunks for call in chunk["choices"][0]["delta"].get("tool_calls", [])]
+        calls: dict[int, dict] = {}
+        for piece in (piece for chunk in chunks for piece in chunk["choices"][0]["delta"].get("tool_calls", [])):
+            call = calls.setdefault(piece["index"], {"name": "", "arguments": ""})
+            for key, text in piece["function"].items():
+                call[key] += text
+        return list(calls.values())
 
 
 def table(title: str, columns: list[str], rows: list[list[str]]) -> dict:

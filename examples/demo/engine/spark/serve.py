@@ -5,6 +5,7 @@ import json
 import signal
 import sys
 import time
+from argparse import Namespace
 from contextlib import suppress
 from http.server import BaseHTTPRequestHandler
 from socketserver import ThreadingTCPServer
@@ -18,9 +19,10 @@ class Server(ThreadingTCPServer):
     allow_reuse_address = True
     daemon_threads = True
 
-    def __init__(self, address: tuple[str, int], name: str, model: Model) -> None:
-        super().__init__(address, Handler)
-        self.name = name
+    def __init__(self, args: Namespace, model: Model) -> None:
+        super().__init__((args.bind, args.port), Handler)
+        self.name = args.model
+        self.request_timeout = args.request_timeout
         self.model = model
         self.other_samples = itertools.count(1)
 
@@ -54,14 +56,19 @@ class Handler(BaseHTTPRequestHandler):
             self.refuse(400)
             return
         tools = request.get("tools") or []
+        began, stream = time.monotonic(), bool(request.get("stream"))
         status = faults.status_for(*self.position(prompt, tools))
         if status != 200:
             self.refuse(status)
             return
+        if 0 < self.server.request_timeout < time.monotonic() - began:
+            log("WARN", "scheduler", "Request TIMEOUT: response TRUNCATED by the server deadline")
+            self.complete("I am a", [], "timeout", stream)
+            return
         calls = [] if faults.knobs.mute else self.server.model.calls(prompt, tools)
         text = "" if calls or faults.knobs.mute else "I am a stand-in, and I am well."
         log("INFO", "api", f"chat completion: {len(prompt)} characters in, {len(calls)} tool calls out")
-        self.complete(text, calls, stream=bool(request.get("stream")))
+        self.complete(text, calls, "tool_calls" if calls else "stop", stream)
 
     def position(self, prompt: str, tools: list[dict]) -> tuple[str | None, int]:
         for unit, pattern in (("sample", samples.SAMPLE_TAG), ("iteration", samples.ITERATION_TAG)):
@@ -69,7 +76,7 @@ class Handler(BaseHTTPRequestHandler):
                 return unit, int(tag["number"])
         return ("sample", next(self.server.other_samples)) if tools else (None, 0)
 
-    def complete(self, text: str, calls: list[dict], stream: bool) -> None:
+    def complete(self, text: str, calls: list[dict], reason: str, stream: bool) -> None:
         message: dict = {"role": "assistant", "content": text}
         if calls:
             functions = [call | {"arguments": json.dumps(call["arguments"])} for call in calls]
@@ -77,15 +84,15 @@ class Handler(BaseHTTPRequestHandler):
                 {"index": index, "id": f"call_{time.time_ns()}", "type": "function", "function": function}
                 for index, function in enumerate(functions)
             ]
-        finish = {"index": 0, "finish_reason": "tool_calls" if calls else "stop"}
+        finish = {"index": 0, "finish_reason": reason}
         tokens = len(text.split()) + 8 * len(calls)
         usage = {"prompt_tokens": 32, "completion_tokens": tokens, "total_tokens": 32 + tokens}
         head = {"id": "chatcmpl-standin", "created": int(time.time()), "model": self.server.name}
         if stream:
             head["object"] = "chat.completion.chunk"
-            first = head | {"choices": [{"index": 0, "delta": message, "finish_reason": None}]}
+            chunks = [head | {"choices": [{"index": 0, "delta": d, "finish_reason": None}]} for d in deltas(message)]
             last = head | {"choices": [finish | {"delta": {}}], "usage": usage}
-            events = (json.dumps(first), json.dumps(last), "[DONE]")
+            events = (*map(json.dumps, chunks), json.dumps(last), "[DONE]")
             self.reply(200, "".join(f"data: {event}\n\n" for event in events), "text/event-stream")
         else:
             whole = {"object": "chat.completion", "choices": [finish | {"message": message}], "usage": usage}
@@ -99,16 +106,26 @@ class Handler(BaseHTTPRequestHandler):
         self.wfile.write(f"{head}Content-Length: {len(body)}\r\n\r\n{body}".encode("ascii"))
 
 
+def deltas(message: dict) -> list[dict]:
+    """As in a real stream, a call's name comes first and its arguments follow in pieces."""
+    parts = [{"role": "assistant", "content": message["content"]}]
+    for call in message.get("tool_calls", []):
+        name, arguments = call["function"]["name"], call["function"]["arguments"]
+        parts.append({"tool_calls": [call | {"function": {"name": name, "arguments": arguments[:4]}}]})
+        parts.append({"tool_calls": [{"index": call["index"], "function": {"arguments": arguments[4:]}}]})
+    return parts
+
+
 def on_stop_signal(handler: object) -> None:
     for number in (signal.SIGTERM, signal.SIGINT):
         signal.signal(number, handler)
 
 
-def serve(name: str, host: str, port: int) -> int:
+def serve(args: Namespace) -> int:
     on_stop_signal(signal.default_int_handler)
     with faults.ledger("serve"):
         try:
-            load_and_listen(name, host, port)
+            load_and_listen(args)
         except KeyboardInterrupt:
             on_stop_signal(signal.SIG_IGN)
             log("INFO", "shutdown", "Draining requests")
@@ -117,7 +134,8 @@ def serve(name: str, host: str, port: int) -> int:
     return 0
 
 
-def load_and_listen(name: str, host: str, port: int) -> None:
+def load_and_listen(args: Namespace) -> None:
+    name, host, port = args.model, args.bind, args.port
     log("INFO", "main", f"Loading {name}: a stand-in, with no GPU and no weights")
     # A healthy server says these too, and a careless search for faults trips over them.
     log("INFO", "main", "OOM watchdog started (threshold: 2 GB, interval: 2s)")
@@ -126,8 +144,10 @@ def load_and_listen(name: str, host: str, port: int) -> None:
     faults.during_load()
     model = Model()
     log("INFO", "kv", f"KV cache ready: {faults.knobs.kv_tokens} max KV tokens")
+    if args.dflash:
+        log("INFO", "main", "DFlash speculative decoding: ENABLED (γ=8, a stand-in)")
     try:
-        server = Server((host, port), name, model)
+        server = Server(args, model)
     except OSError as error:
         sys.exit(f"Error: cannot bind {host}:{port}: {error.strerror}")
     with server:
