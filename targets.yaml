@@ -61,6 +61,17 @@ targets:
       objects: ["target/release/build/atlas-kernels-*/out/t*__*.ptx"]
       keep: [target]
     gates:
+      - job: ttft-warm-gate
+        profile: r1short
+        expect: &ttft-on-gb10  # unconfirmed: a ceiling for the first gate, which has no control
+          median_ms: {max: 5000}
+      - job: ttft-cold-gate
+        profile: r1short
+        expect: *ttft-on-gb10
+      - job: decode-floor
+        profile: r1short
+        expect:                # unconfirmed: 27.9 is known for other prompts
+          server_decode_tok_s: {min: 20}
       - job: bfcl-st995
         profile: r1short
         expect:                # the reference is 87.44 / 87.32
@@ -68,6 +79,8 @@ targets:
           normalized_single_turn_score: {min: 85.3}
       - job: agentic-webserver
         profile: r1short
+        expect:                # five runs took 11.94 to 12.49
+          s_per_turn: {max: 14.4}
 
   strix:
     host: strix
@@ -111,6 +124,17 @@ targets:
       objects: ["target/release/build/atlas-kernels-*/out/t*__*.co"]
       keep: [target]
     gates:
+      - job: ttft-warm-gate
+        profile: s19
+        expect: &ttft-on-strix # unconfirmed: a ceiling for the first gate, which has no control
+          median_ms: {max: 30000}
+      - job: ttft-cold-gate
+        profile: s19
+        expect: *ttft-on-strix
+      - job: decode-floor
+        profile: s19
+        expect:                # unconfirmed: 9.8 is known for an earlier profile
+          server_decode_tok_s: {min: 8}
       - job: bfcl-st995
         profile: s19
         expect: &27b-floors    # the reference is 84.42 / 75.22
@@ -118,6 +142,8 @@ targets:
           normalized_single_turn_score: {min: 73.2}
       - job: agentic-webserver
         profile: s19
+        expect:                # one run took 18.735
+          s_per_turn: {max: 21.6}
 
   # Built by SCALE, not hipcc. Skipped on a tree that has no kernels/r9700.
   r9700:
@@ -150,7 +176,9 @@ targets:
         - target/release/build/atlas-kernels-*/out/t0__*.o
       objects: ["target/release/build/atlas-kernels-*/out/t*__*.o"]
       keep: [target]
-    gates:                     # no agentic-webserver: a pool of 4,128 KV tokens looks too small for it
+    gates:                     # a pool of 4,128 KV tokens looks too small for agentic-webserver and the ttft gates
+      - job: decode-floor
+        profile: small-kv
       - job: bfcl-st995
         profile: small-kv
         expect: *27b-floors    # unconfirmed: borrowed, since no score is known for this GPU
@@ -207,6 +235,8 @@ profiles:
     serve: >-
       PORT=$TRAIN_PORT ./serve-amd.sh "$TRAIN_MODEL" --enable-prefix-caching
       --disable-thinking --request-timeout 900 --dflash-window-size 2048
+    faults:
+      require: ['DFlash speculative decoding: ENABLED \(γ=8,']   # an older serve-amd.sh ignores DFLASH
     min_kv_tokens: 40000       # a starved server answers 200 with no text
     timeouts: {ready: 1h, smoke: 15m, stop: 3m}
 

@@ -8,7 +8,7 @@ from ruamel.yaml import YAML
 
 from orchestrator.config.load import load
 from orchestrator.contract.comparison import Scores, compare
-from orchestrator.contract.limits import breaches
+from orchestrator.contract.limits import breaches, has_floor, is_bounded
 from orchestrator.source.reach.ignore import Ignore
 from tests.rigs.lab import commit, git, squash
 
@@ -32,11 +32,15 @@ STAND_IN_SPARK = f"""#!{sys.executable} -IS
 import json, os, sys
 with open(os.environ["HOME"] + "/started", "a") as file:
     print(json.dumps({{"args": sys.argv[1:], "env": dict(os.environ)}}), file=file)
-os.execv("engine/target/release/spark", ["spark", *sys.argv[1 : 7 if sys.argv[1] == "serve" else None]])
+dflash = [word for word in sys.argv if word == "--dflash"]
+os.execv("engine/target/release/spark", ["spark", *sys.argv[1 : 7 if sys.argv[1] == "serve" else None], *dflash])
 """
 STAND_IN_SCRIPTS = {
     "build-amd.sh": "#!/bin/sh\ncargo build --release -p spark-server\n",
-    "serve-amd.sh": '#!/bin/bash\nexec target/release/spark serve "$1" --bind "$HOST" --port "$PORT" "${@:2}"\n',
+    "serve-amd.sh": """#!/bin/bash
+[ "$DFLASH" = 1 ] && dflash=--dflash
+exec target/release/spark serve "$1" --bind "$HOST" --port "$PORT" $dflash "${@:2}"
+""",
 }
 
 
@@ -78,19 +82,33 @@ def lay_out_like_atlas(lab):
 def test_the_floors_pass_the_reference_story_and_fail_a_real_drop():
     config = load(MATRIX)
     targets = config.settings.targets
+    cheap = ["ttft-warm-gate", "ttft-cold-gate", "decode-floor"]
     assert {name: (t.arch, t.required, [gate.job for gate in t.checks]) for name, t in targets.items()} == {
-        "sparky": ("sm_121", True, ["bfcl-st995", "agentic-webserver"]),
-        "strix": ("gfx1151", True, ["bfcl-st995", "agentic-webserver"]),
-        "r9700": ("gfx1201", False, ["bfcl-st995"]),
+        "sparky": ("sm_121", True, [*cheap, "bfcl-st995", "agentic-webserver"]),
+        "strix": ("gfx1151", True, [*cheap, "bfcl-st995", "agentic-webserver"]),
+        "r9700": ("gfx1201", False, ["decode-floor", "bfcl-st995"]),
     }
 
     def scores(overall, normalized):
         return {"overall_accuracy": overall, "normalized_single_turn_score": normalized, "samples": 995}
 
-    strix, sparky = (config.expect(targets[name].checks[0]) for name in ("strix", "sparky"))
+    strix, sparky = (config.expect(targets[name].checks[3]) for name in ("strix", "sparky"))
     assert not compare(Scores(scores(84.12, 74.65)), Scores(scores(84.42, 75.22)), strix, True).fails
     assert breaches(scores(87.44, 87.32), sparky) == []
     assert len(breaches(scores(82.0, 72.0), strix)) == len(breaches(scores(84.12, 74.65), sparky)) == 2
+
+
+def test_a_first_night_can_be_judged_and_measures_no_base_for_hours():
+    config = load(MATRIX)
+    for check in (check for target in config.settings.targets.values() for check in target.checks):
+        expect = config.expect(check)
+        assert has_floor(expect), check
+        assert config.jobs[check.job].typical < 1800 or all(map(is_bounded, expect.values())), check
+
+    for name, known in {"sparky": [11.94, 12.489], "strix": [18.735]}.items():
+        limit = {"s_per_turn": config.expect(config.settings.targets[name].checks[-1])["s_per_turn"]}
+        assert [breaches({"s_per_turn": seconds}, limit) for seconds in known] == [[]] * len(known)
+        assert breaches({"s_per_turn": known[-1] * 1.2}, limit)
 
 
 def test_nothing_that_is_compiled_or_run_is_ignored():
@@ -104,8 +122,9 @@ def test_its_commands_build_serve_and_measure_a_stand_in(lab):
     write_script(home / ".cargo/bin/cargo", STAND_IN_CARGO)
     lay_out_like_atlas(lab)
     for target in lab.config["targets"].values():
-        target["gates"] = target["gates"][:1]
+        target["gates"] = [gate for gate in target["gates"] if gate["job"] in ("ttft-cold-gate", "bfcl-st995")]
     ran = lab.gate("main")
+    assert ran.gate("sparky", "ttft-cold-gate")["status"] == "pass"
     assert [ran.gate(name)["status"] for name in lab.config["targets"]] == ["pass"] * 3
 
     started = {
@@ -119,6 +138,9 @@ def test_its_commands_build_serve_and_measure_a_stand_in(lab):
         shims, rocm = started["strix", command]["env"]["LD_LIBRARY_PATH"].split(":")
         assert Path(shims, "libcuda.so").exists() and rocm == str(home / "rocm/lib")
     assert f"revision-of-{MODELS[2]}" in ran.out
+
+    lab.pull_request(2, {"serve-amd.sh": STAND_IN_SCRIPTS["serve-amd.sh"].replace("$DFLASH", "0")})
+    assert "DFlash speculative decoding" in lab.gate("main+2", "-t", "strix", expect=1).json["reason"]
 
     lab.pull_request(1, {"skip-kernels": ""})
     ran = lab.gate("main+1", "--build-only", expect=1)
