@@ -26,14 +26,15 @@ LINES = {
     "hipErrorIllegalAddress": "illegal_address",
     "Memory access fault by GPU node-1": "illegal_address",
     f"{AT}  WARN scheduler: KV cache exhausted": "other",
-    f"{AT}  WARN ops: _rocm.so: undefined symbol: _Z12silu_and_mul": "other",
-    "warmup.hip:12:5: error: couldn't allocate output register for constraint 'f'": "other",
+    f"{AT}  WARN ops: _rocm.so: undefined symbol: _Z12silu_and_mul": "error",
+    "warmup.hip:12:5: error: couldn't allocate output register for constraint 'f'": "error",
 }
 seeded = settings(derandomize=True, deadline=None, database=None)
 
 
 def scanned(*chunks, **options):
     scan = FaultScan(**options)
+    scan.answered = True
     for chunk in chunks:
         scan.feed(chunk.encode())
     return {kind: count for kind, count in scan.counts.items() if count}
@@ -58,7 +59,7 @@ def test_no_bytes_on_other_lines_hide_a_fault(before, after):
     scan = FaultScan()
     scan.feed(before + b"\nCUDA_ERROR_ILLEGAL_ADDRESS\n" + after)
     assert scan.counts["illegal_address"] >= 1
-    assert len(scan.lines) == min(10, sum(scan.counts[kind] for kind in FATAL))
+    assert len(scan.lines) == min(10, sum(scan.counts.get(kind, 0) for kind in FATAL))
 
 
 def test_a_profile_adds_and_allows_patterns():
@@ -72,6 +73,8 @@ UNSOUND = {
     "illegal": ({"fault": "illegal_address", "at_sample": 20, "sample_seconds": 0.02}, "fail", "ILLEGAL_ADDRESS"),
     "crash": ({"fault": "crash", "at_sample": 20}, "fail", "panicked"),
     "hang": ({"fault": "hang", "at_sample": 20}, "fail", "stalled"),
+    "gpu-hang": ({"fault": "gpu_hang", "at_sample": 20}, "incomplete", "the GPU hung"),
+    "no-memory": ({"fault": "no_memory", "at_sample": 20}, "fail", "[3/3]"),
     "short": ({"samples": 70}, "fail", "samples is 70, not 995"),
     "mute": ({"mute": True}, "fail", "mute"),
     "broken": ({"completions_500": True}, "fail", "Module 'gemm' not loaded"),
@@ -109,8 +112,14 @@ def test_no_unsound_run_gives_a_score(lab):
         assert bool(gates[name]["metrics"]) == (name == "short")
     assert gates["illegal"]["faults"]["illegal_address"] == 1
     # An installed scorer is checked before any server starts, and three more never reach their draw.
-    assert (len(lab.ledger("serve-start")), len(lab.ledger("benchmark-start"))) == (10, 7)
+    assert (len(lab.ledger("serve-start")), len(lab.ledger("benchmark-start"))) == (12, 9)
     for name in ("unavailable", "illegal", "new-scorer"):
         log = lab.folder / ".train" / gates[name]["files"] / "job.log"
         assert "995/995" not in log.read_text()
     assert lab.strays() == []
+
+
+def test_a_dip_in_memory_that_the_server_survives_is_only_remarked_on(lab):
+    lab.only("strix", jobs=["bfcl-st995"])
+    lab.knobs(strix={"fault": "memory_dip", "at_sample": 20})
+    assert "low at 2 of the watchdog's readings, and recovered" in lab.train("gate", GOOD).out

@@ -9,7 +9,7 @@ targets:
     vendor: nvidia
     arch: sm_00
     # For a GPU, set `vendor` and `arch`, delete the next three lines, and set `backend` in the build.
-    gpu: {probe: false}
+    gpu: {probe: false} # also lets the server run on the CPU
     workdir: 'FOLDER/box'
     lock: 'FOLDER/box.lock'
     identify: c++ --version | head -1 # for a GPU, add `nvcc --version` or `hipcc --version`

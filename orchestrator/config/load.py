@@ -7,11 +7,14 @@ from pathlib import Path
 from typing import cast
 
 from orchestrator.contract.limits import Expect, MetricLimits
+from orchestrator.contract.secrets import SHORTEST_API_KEY
+from orchestrator.errors import UsageError
 from orchestrator.kinds import KINDS
 from orchestrator.kinds.base import Job
 from orchestrator.resources import SHIPPED
-from orchestrator.schema.settings import LOCAL, CheckSettings, Settings, Target
-from orchestrator.schema.values import Limits
+from orchestrator.schema.server import Server
+from orchestrator.schema.settings import LOCAL, CheckSettings, Profile, Settings, Target
+from orchestrator.schema.values import NAME, Limits
 from orchestrator.schema.yamlfile import Place, YamlFile, nearest
 
 MAX_JOB_FILES_BYTES = 16_000_000
@@ -61,6 +64,7 @@ def load(path: Path) -> Config:
     settings = config.settings
     resolved = {
         "targets": targets,
+        "profiles": _profiles(config, file),
         "state": _beside(path, settings.state),
         "repo": _beside(path, settings.repo) if is_local_path(settings.repo) else settings.repo,
         "ssh_config": settings.ssh_config and _beside(path, settings.ssh_config),
@@ -74,6 +78,27 @@ def load(path: Path) -> Config:
 
 def _beside(config_path: Path, path: str) -> str:
     return str((config_path.parent / Path(path).expanduser()).resolve())
+
+
+def _profiles(config: Config, file: YamlFile) -> dict[str, Profile]:
+    """Each with the project's `servers/`, so that those are stored and keyed as the profile is."""
+    settings = config.settings
+    holders = {("targets", name): target.env for name, target in settings.targets.items()}
+    holders |= {("profiles", name): profile.env for name, profile in settings.profiles.items()}
+    for variable in filter(None, (profile.api_key_env for profile in settings.profiles.values())):
+        for place, env in holders.items():
+            if len(env.get(variable) or "") >= SHORTEST_API_KEY:
+                fix = "Keep it in a file on the box, read by `setup`."
+                raise file.error((*place, "env", variable), f"This key would be stored with the evidence. {fix}")
+    servers = {}
+    for path in sorted((config.folder / "servers").glob("*.yaml")):
+        if not re.fullmatch(NAME, path.stem):
+            raise UsageError(f"{path}: this name will not do. Use letters, digits, `.`, `_` and `-`.")
+        servers[path.stem] = YamlFile(path).parse(Server)
+    return {
+        name: profile.model_copy(update={"servers": servers | profile.servers})
+        for name, profile in settings.profiles.items()
+    }
 
 
 def _checked(config: Config, file: YamlFile, name: str, target: Target) -> Target:

@@ -124,6 +124,8 @@ class Plan:
     """The folders of this gate's other runs under the same lock."""
     collected: list[str] = field(default_factory=list)
     """Earlier runs that the controller holds in full, so the box may remove them."""
+    key_variables: list[str] = field(default_factory=list)
+    """Every profile's `api_key_env`, since a build or another job can print it too."""
 
     def to_json(self) -> object:
         return asdict(self)
@@ -136,6 +138,7 @@ class Plan:
         fields["build"] = Step(**fields["build"])
         for profile in filter(None, (check.get("profile") for check in fields["checks"])):
             profile.setdefault("api_key_env", None)
+            profile.setdefault("servers", {})
             profile["faults"].setdefault("require", [])
         fields["checks"] = [Step(**check) for check in fields["checks"]]
         return cls(**fields)

@@ -8,7 +8,7 @@ from typing import Any, Literal, TypedDict
 from orchestrator.contract.paired import Samples
 from orchestrator.contract.reads import Reads
 
-RESULT_FORMAT = 2
+RESULT_FORMAT = 3
 """Raise this with any new field of `Result`, so that an older runner on a box leaves newer runs' results unread."""
 
 Outcome = Literal["measured", "failed", "trouble", "skipped", "reused"]
@@ -91,6 +91,8 @@ class Result:
     total: int | None = None
     stopped: EarlyStop | None = None
     faults: dict[str, int] = field(default_factory=dict)
+    start_errors: dict[str, str] = field(default_factory=dict)
+    """The errors that the server logged up to its first reply, each under a digest of its wording."""
     cases: dict[str, str] = field(default_factory=dict)
     tests: list[str] | None = None
     """The names of those that ran."""

@@ -8,6 +8,8 @@ from typing import IO, Any
 
 API_KEY_VARIABLE = "TRAIN_API_KEY"
 """Where commands find the key that a profile's `api_key_env` names."""
+SHORTEST_API_KEY = 8
+"""Hiding a shorter one would garble the log that is scanned for faults."""
 
 _PREFIXES = (b"ghp_", b"gho_", b"ghu_", b"ghs_", b"ghr_", b"github_pat_", b"hf_", b"glpat-")
 _TOKEN = re.compile(rb"gh[pousr]_[A-Za-z0-9]{30,}|github_pat_\w{30,}|hf_[A-Za-z0-9]{30,}|glpat-[\w-]{20,}")
@@ -18,7 +20,16 @@ _PIECE = 1 << 20
 
 
 def secrets_in(env: Mapping[str, str]) -> dict[str, str]:
-    return {name: value for name, value in env.items() if _SECRET_NAME.search(name) and len(value) >= _SHORTEST_SECRET}
+    return {name: value for name, value in env.items() if _SECRET_NAME.search(name) and len(value) >= _shortest(name)}
+
+
+def as_secrets(api_keys: Mapping[str, str]) -> dict[str, str]:
+    """The same values, under names that have them redacted."""
+    return {f"{name}_{API_KEY_VARIABLE}": key for name, key in api_keys.items()}
+
+
+def _shortest(name: str) -> int:
+    return SHORTEST_API_KEY if name.endswith(API_KEY_VARIABLE) else _SHORTEST_SECRET
 
 
 def redact(data: bytes, env: Mapping[str, str]) -> bytes:

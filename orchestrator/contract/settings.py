@@ -69,6 +69,32 @@ class TimeoutSettings(TypedDict):
     stop: float
 
 
+class ServerSettings(TypedDict, total=False):
+    """`schema/server.py` says what each key means."""
+
+    recognise: list[str]
+    health: list[str]
+    warm: list[str]
+    gpu_hang: list[str]
+    gpu_fault: list[str]
+    crash: list[str]
+    watchdog: list[str]
+    faults: list[str]
+    faults_once_serving: list[str]
+    errors: list[str]
+    harmless: list[str]
+    malformed_call: list[str]
+    loop_watchdog: list[str]
+    memory_dip: list[str]
+    out_of_memory: list[str]
+    kv_tokens: list[str]
+    on_gpu: list[str]
+    on_cpu: list[str]
+    gpu_found: list[str]
+    gpu_failed: list[str]
+    cpu_found: list[str]
+
+
 class ProfileSettings(TypedDict):
     model: str
     serve: str
@@ -79,6 +105,7 @@ class ProfileSettings(TypedDict):
     stop: str | None
     min_kv_tokens: int
     faults: FaultSettings
+    servers: dict[str, ServerSettings]
     timeouts: TimeoutSettings
 
 

@@ -32,7 +32,9 @@ def validity(job: Job, profile: Profile | None) -> list[object]:
 
 def _checks_of(profile: Profile) -> dict[str, object]:
     checks = profile.model_dump(include={"faults", "min_kv_tokens"})
-    # Stored keys were made without it.
+    # Stored keys were made without these two.
+    if profile.servers:
+        checks["servers"] = {name: server.model_dump(exclude_defaults=True) for name, server in profile.servers.items()}
     if not profile.faults.require:
         del checks["faults"]["require"]
     return checks

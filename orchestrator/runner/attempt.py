@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import math
+import os
 import shutil
 import time
 from collections.abc import Callable
@@ -13,9 +14,9 @@ from orchestrator.contract.files import regular_files
 from orchestrator.contract.messages import Progress
 from orchestrator.contract.plan import Step
 from orchestrator.contract.result import Result
-from orchestrator.contract.secrets import redact_all, redact_file, secrets_in
+from orchestrator.contract.secrets import as_secrets, redact_all, redact_file, secrets_in
 from orchestrator.runner.box import machine, processes
-from orchestrator.runner.box.shell import Shell
+from orchestrator.runner.box.shell import Env, Shell
 from orchestrator.runner.endings import Ended, Failed, Outlasted, Trouble
 from orchestrator.runner.folder import RunFolder
 
@@ -50,6 +51,7 @@ class LiveAttempt:
         self.shell = target_shell(run, checkout)
         self.shell.variables["TRAIN_OUT"] = str(self.out)
         self.environment: dict[str, str] = {}
+        self.api_key: str | None = None
         self.saved = False
         self.before_saving: Callable[[], None] = lambda: None
         self._last_try = last_try
@@ -80,8 +82,17 @@ class LiveAttempt:
         shutil.rmtree(self.folder)
 
     def read_environment(self) -> None:
-        self.environment = self.shell.environment(self.step.profile["env"] if self.step.profile else None)
-        self.shell.secrets = secrets_in(self.environment)
+        profile = self.step.profile
+        env = profile["env"] if profile else None
+        self.environment = self.shell.environment(env)
+        keys = {name: self._value_of(name, env) for name in self.run.plan.key_variables if self.environment.get(name)}
+        self.shell.secrets = secrets_in({**self.environment, **as_secrets(keys)})
+        self.api_key = keys.get(profile["api_key_env"] or "") if profile else None
+
+    def _value_of(self, name: str, env: Env | None) -> str:
+        """In hex, since output that looks like a token is redacted as it is read."""
+        command = f'printf %s "${name}" | od -An -v -tx1'
+        return os.fsdecode(bytes.fromhex(self.shell.output_of(command, Path(os.devnull), f"reading ${name}", env)))
 
     def phase(self, phase: str) -> None:
         if phase != self._phase:

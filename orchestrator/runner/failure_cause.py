@@ -7,6 +7,8 @@ import re
 from orchestrator.contract.formats.text import uncoloured
 from orchestrator.runner.endings import Ended, Failed, Trouble
 
+UNUSABLE_GPU = "the GPU or its driver is not usable"
+
 _ENDED_FROM_OUTSIDE = {129: "SIGHUP", 130: "SIGINT", 137: "SIGKILL", 143: "SIGTERM"}
 _CANNOT_RUN = (126, 127)
 _MISSING_TOOL = "a tool is missing; put it on PATH in `setup`"
@@ -22,7 +24,7 @@ _DECISIVE = {
     "the GPU has a hardware fault": rb"uncorrectable ECC|ECC_UNCORRECTABLE|fallen off the bus",
 }
 _NO_GPU = {
-    "the GPU or its driver is not usable": (
+    UNUSABLE_GPU: (
         rb"no (?:CUDA|ROCm)-capable device|CUDA_ERROR_NO_DEVICE|hipErrorNoDevice|driver version is insufficient"
         rb"|Driver/library version mismatch"
     ),

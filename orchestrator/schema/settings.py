@@ -6,6 +6,7 @@ from pydantic import ConfigDict, Field, NonNegativeInt, PositiveInt, model_valid
 
 from orchestrator.contract.launchers import NAMED_LAUNCHERS, LauncherTraits, launcher_traits
 from orchestrator.contract.vendors import VENDORS
+from orchestrator.schema.server import Server
 from orchestrator.schema.values import (
     Arch,
     Bytes,
@@ -132,6 +133,7 @@ class Profile(Section):
     stop: Command | None = Field(None, description="Stops a server that is not train's child, such as a container.")
     min_kv_tokens: NonNegativeInt = Field(0, description="Refuse a server that logs a smaller KV pool.")
     faults: Faults = Field(default_factory=Faults)
+    servers: dict[Name, Server] = Field({}, description="For this profile alone, in place of servers/NAME.yaml.")
     timeouts: Timeouts = Field(default_factory=Timeouts)
 
 

@@ -100,7 +100,8 @@ else:
     VendorName = Literal[tuple(VENDORS)]
     LauncherName = Literal[tuple(NAMED_LAUNCHERS)]
 Many = Annotated[list[Item], BeforeValidator(as_list)]
-Name = Annotated[str, _matching(r"[A-Za-z0-9][\w.-]{0,63}", "Use letters, digits, `.`, `_` and `-`.")]
+NAME = r"[A-Za-z0-9][\w.-]{0,63}"
+Name = Annotated[str, _matching(NAME, "Use letters, digits, `.`, `_` and `-`.")]
 Host = Annotated[str, _matching(r"\w[\w.@+-]*", "Give an ssh alias or `local`; ports go in your ssh configuration.")]
 _ARCH_PREFIXES = "|".join(vendor.arch_prefix for vendor in VENDORS.values())
 Arch = Annotated[str, Lowercase, _matching(rf"({_ARCH_PREFIXES})\d[\w:+-]*", "Write it like sm_121 or gfx1151.")]

@@ -7,6 +7,7 @@ from orchestrator.evidence.columns import Blame, Ruling, Status
 from orchestrator.evidence.models import Attempt, Cell, changed_line
 from orchestrator.kinds import kind_of
 from orchestrator.kinds.base import Rules
+from orchestrator.verdict import start_errors
 
 _OLD_REFERENCE_DAYS = 28
 _MOST_METRICS_LISTED = 20
@@ -40,6 +41,9 @@ def judge_cell(cell: Cell) -> Judgement:
         return Judgement("incomplete", f"{judged.reason}: {attempt.result.sign}")
     if judged.status != "pass" or cell.is_build or cell.role != "candidate":
         return judged
+    judged = replace(judged, notes=[*judged.notes, *start_errors.notes(attempt, cell.reference)])
+    if kind_of(cell.rules).compared_across_targets and start_errors.unexplained(attempt, cell.reference):
+        return Judgement("incomplete", f"{judged.notes[-1]}; if it is harmless, list it under `faults.allow`")
     comparison = attempt.compared_with(cell.reference, cell.expect)
     relative = limits.relative_metrics(cell.expect)
     judged = replace(judged, unjudged=[name for name in relative if name not in comparison.before])
@@ -65,6 +69,8 @@ def judge(attempt: Attempt, expect: limits.Expect, reference: Attempt | None, ke
         return Judgement("fail", attempt.result.reason)
     if attempt.outcome != "measured":
         return Judgement("incomplete", attempt.result.reason, blame="box")
+    if fault := start_errors.fault(attempt, reference):
+        return Judgement("fail", fault)
     if attempt.result.stopped:
         return _stopped_early(attempt, expect, reference)
     comparison = attempt.compared_with(reference, expect, keep_tests)
@@ -149,7 +155,7 @@ def _without_reference(cell: Cell, attempt: Attempt, judged: Judgement) -> Judge
         reason = f"measured, but there is nothing to judge against{why}; give it a `min`, or run `{fix}`"
         return Judgement("incomplete", reason)
     if limits.relative_metrics(expect):
-        return replace(judged, notes=["there is no reference, so the absolute limits alone decided"])
+        return replace(judged, notes=[*judged.notes, "there is no reference, so the absolute limits alone decided"])
     return judged
 
 

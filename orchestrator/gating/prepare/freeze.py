@@ -48,6 +48,7 @@ def bare_plan(config: Config, name: str, target: Target, purpose: str, sources: 
         sources=sources,
         build=Step(BUILD),
         checks=[],
+        key_variables=sorted({each.api_key_env for each in config.settings.profiles.values() if each.api_key_env}),
         launch_script=plain_template(config.folder, template).render(options=target.sbatch) if template else "",
     )
 

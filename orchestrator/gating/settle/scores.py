@@ -12,6 +12,7 @@ from orchestrator.gating.settle import blame
 from orchestrator.gating.settle.inquiry import AskAgain, Inquiry, Unanswered
 from orchestrator.source.stack.model import Stack
 from orchestrator.verdict.cells import missing_metrics, never_given
+from orchestrator.verdict.start_errors import unexplained
 
 
 class NoControl(Exception):
@@ -48,7 +49,7 @@ def _held_against(inquiry: Inquiry, stack: Stack, how: str) -> Ruling:
         inquiry.hold_against(stored[0], stack.spec, how)
         if len(holding) == len(stored):
             return Ruling()
-        if inquiry.takes_hours and not holding:
+        if inquiry.takes_hours and not holding and not unexplained(inquiry.ours, stored[0]):
             return _shortfall(inquiry, stack, stored[0])
     # The box may have changed in a way that no `identify` shows, so a stored result does not blame.
     control = inquiry.result_of(stack, fresh=bool(stored))
@@ -60,7 +61,7 @@ def _held_against(inquiry: Inquiry, stack: Stack, how: str) -> Ruling:
         raise NoControl(control)
     if inquiry.hold_against(control, stack.spec, how):
         return Ruling()
-    if holding and inquiry.was_reused and inquiry.times_asked == 1:
+    if (holding or unexplained(inquiry.ours, control)) and inquiry.was_reused and inquiry.times_asked == 1:
         raise AskAgain(afresh=True)
     return _shortfall(inquiry, stack, control)
 
@@ -70,7 +71,7 @@ def _shortfall(inquiry: Inquiry, stack: Stack, control: Attempt) -> Ruling:
     cell, ours = inquiry.cell, inquiry.ours
     comparison = ours.compared_with(inquiry.reference, cell.expect, cell.keeps_tests)
     own = ours.whole and _outside_limits(ours, cell.expect) - _outside_limits(control, cell.expect)
-    if own or comparison.regressions or comparison.lopsided:
+    if own or comparison.regressions or comparison.lopsided or unexplained(ours, control):
         return blame.on_what_was_added(inquiry, stack)
     return _shared_shortfall(inquiry, stack, control)
 
@@ -157,6 +158,8 @@ def _of_a_bare_base(inquiry: Inquiry) -> Ruling:
     elif good and inquiry.sees_only(good.stack):
         if good.attempt.series == ours.series and not _keeps_up_with(inquiry, good):
             return blame.on_the_box(inquiry, "the same content", good.attempt, ours)
+        if inquiry.reference and unexplained(ours, inquiry.reference):
+            inquiry.hold_against(ours, good.stack.spec, "the same content")
     elif good and (_needs_a_control(inquiry) or inquiry.suspect or inquiry.is_valid(good.attempt)):
         ruling = _against_a_good_state(inquiry, good)
         if ruling is not None:
@@ -220,6 +223,8 @@ def _holds_against_an_import(inquiry: Inquiry) -> bool:
 
 
 def _needs_a_control(inquiry: Inquiry) -> bool:
+    if inquiry.ours.result.start_errors:
+        return True
     return bool(limits.relative_metrics(inquiry.cell.expect) or inquiry.ours.samples or _counts_tests(inquiry))
 
 
@@ -229,6 +234,8 @@ def _counts_tests(inquiry: Inquiry) -> bool:
 
 def _is_covered(inquiry: Inquiry) -> bool:
     """Whether each relative limit has a reference, or an absolute limit behind it."""
+    if unexplained(inquiry.ours, inquiry.reference):
+        return False
     expect = inquiry.cell.expect
     compared = inquiry.ours.compared_with(inquiry.reference, expect).before
     if _counts_tests(inquiry) and limits.TESTS not in compared and "min" not in expect.get(limits.TESTS, {}):
@@ -238,6 +245,8 @@ def _is_covered(inquiry: Inquiry) -> bool:
 
 def _is_not_worth_hours(inquiry: Inquiry, state: State) -> bool:
     if not inquiry.takes_hours or inquiry.suspect or inquiry.valid_results(state.stack):
+        return False
+    if unexplained(inquiry.ours, state.attempt):
         return False
     return not _counts_tests(inquiry) and all(map(limits.is_bounded, inquiry.cell.expect.values()))
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import http.client
 import random
-import re
+import signal
 import socket
 import threading
 import time
@@ -13,15 +13,16 @@ from pathlib import Path
 
 from orchestrator.contract.files import read_json, write_json
 from orchestrator.contract.formats.replies import Reply
+from orchestrator.contract.secrets import API_KEY_VARIABLE, SHORTEST_API_KEY
 from orchestrator.contract.settings import ProfileSettings
 from orchestrator.runner.attempt import LiveAttempt, target_shell
 from orchestrator.runner.box import processes
 from orchestrator.runner.box.shell import SETUP_FAILED
 from orchestrator.runner.endings import Ended, Failed, Stalled, Trouble
-from orchestrator.runner.failure_cause import signs_in
+from orchestrator.runner.failure_cause import UNUSABLE_GPU, signs_in
 from orchestrator.runner.folder import RunFolder
 from orchestrator.runner.serving import chat
-from orchestrator.runner.serving.faults import OUT_OF_MEMORY_SIGNS, FaultScan
+from orchestrator.runner.serving.faults import FaultScan
 
 _SMOKE_TOOL = {
     "name": "get_weather",
@@ -35,9 +36,13 @@ _SMOKE_REQUEST = {
     "temperature": 0,
     "max_tokens": 1024,
 }
-_OUT_OF_MEMORY = re.compile(r"out of memory|OUT_OF_MEMORY|OutOfMemory")
 _STARVED_KV_TOKENS = 4096
 _DRAIN_SECONDS = 30
+_WARM_LINE_SECONDS = 10
+_REQUIRED_LINE_SECONDS = 2
+_CRASHES = {
+    128 + each: each.name for each in (signal.SIGABRT, signal.SIGSEGV, signal.SIGBUS, signal.SIGILL, signal.SIGFPE)
+}
 
 
 def free_port() -> int:
@@ -50,8 +55,7 @@ def free_port() -> int:
 
 
 def is_out_of_memory(ended: Ended) -> bool:
-    said = f"{ended}\n{ended.excerpt}"
-    return bool(_OUT_OF_MEMORY.search(said)) or any(re.search(sign, said) for sign in OUT_OF_MEMORY_SIGNS)
+    return FaultScan().says_out_of_memory(f"{ended}\n{ended.excerpt}")
 
 
 def run_stop_command(run: RunFolder) -> None:
@@ -68,13 +72,27 @@ def run_stop_command(run: RunFolder) -> None:
         note.unlink()
 
 
+def _api_key(attempt: LiveAttempt, profile: ProfileSettings) -> str | None:
+    name, key = profile["api_key_env"], attempt.api_key
+    if name and not key:
+        raise Trouble(f"`api_key_env` names ${name}, which is not set on the box; export it in `setup`")
+    if key and not (key.isascii() and key.isprintable()):
+        raise Trouble(f"${name} holds a line break or another character that no API key has; correct it on the box")
+    if key and len(key) < SHORTEST_API_KEY:
+        attempt.result.notes.append(f"${name} has under {SHORTEST_API_KEY} characters, so it is not hidden in the logs")
+    return key
+
+
 class ModelServer:
     def __init__(self, attempt: LiveAttempt, profile: ProfileSettings) -> None:
         self._attempt, self._shell, self._profile = attempt, attempt.shell, profile
         self._port = free_port()
         self._url = f"http://127.0.0.1:{self._port}"
-        self._scan = FaultScan(profile["faults"]["count"], profile["faults"]["allow"])
-        attempt.result.faults = self._scan.counts
+        faults = profile["faults"]
+        self._scan = FaultScan(faults["count"], faults["allow"], faults["require"], profile["servers"])
+        attempt.result.faults, attempt.result.start_errors = self._scan.counts, self._scan.start_errors
+        self._key = _api_key(attempt, profile)
+        self._healthy_since: float | None = None
         self._shell.variables |= {
             "TRAIN_MODEL": profile["model"],
             "TRAIN_PORT": str(self._port),
@@ -84,29 +102,44 @@ class ModelServer:
             where = {"checkout": str(self._shell.checkout), "log": str(attempt.folder / "stop.log")}
             how = {"variables": self._shell.variables, "env": profile["env"], "timeout": profile["timeouts"]["stop"]}
             write_json(attempt.run.path / "serving.json", {"stop": profile["stop"], **where, **how})
+        # Only now, so that it is not written down with the other variables.
+        if self._key:
+            self._shell.variables[API_KEY_VARIABLE] = self._key
         attempt.phase("starting the server")
         self._process = self._shell.start(
             profile["serve"], attempt.folder / "server.log", profile["env"], self._scan.feed
         )
 
     def check(self) -> None:
-        if self._scan.lines:
-            raise Failed(f"the server logged a fault: {self._scan.lines[0]}", "\n".join(self._scan.lines))
+        lines = self._scan.lines
+        if self._scan.hang:
+            sign = "the GPU hung; check its driver and the kernel's log"
+            raise Failed(f"the GPU hung: {self._scan.hang}", "\n".join(lines), retry=True, sign=sign)
+        if lines:
+            # The cause of a crash is often on later lines that have no level.
+            later = self._process.log.tail().splitlines() if self._scan.counts["panic"] else []
+            excerpt = [*(line for line in lines if line not in later), *later]
+            raise Failed(f"the server logged a fault: {lines[0]}", "\n".join(excerpt))
         if (code := self._process.code) is not None:
-            raise Failed(f"the server exited with {code}", self._process.log.tail())
+            name = f" ({_CRASHES[code]})" if code in _CRASHES else ""
+            raise Failed(f"the server exited with {code}{name}", self._process.log.tail())
 
     def wait_until_ready(self) -> None:
         limit = self._profile["timeouts"]["ready"]
         if not self._shell.wait(self._answers, limit):
+            self._scan.uphold_start_errors(self._process.log.tail())
+            if self._scan.lines:
+                raise Stalled(f"the server was not ready after {limit:g} s")
             reason = (
                 f"the server was not ready on $TRAIN_PORT after {limit:g} s; check `serve`, or raise `timeouts.ready`"
             )
             raise Trouble(reason, self._process.log.tail())
         self._shell.drain()
         self._scan.serving = True
+        self._refuse_the_cpu()
         needed, pool = self._profile["min_kv_tokens"], self._scan.kv_tokens
         if needed and pool is None:
-            self._attempt.result.notes.append("the server did not log its `max KV tokens`, so the pool was not checked")
+            self._attempt.result.notes.append("the server did not log the size of its KV pool, so that was not checked")
         elif pool is not None and pool < needed:
             reason = f"the KV pool is starved: {pool} tokens of the {needed} needed; give the server more memory"
             raise Trouble(reason, retry=True)
@@ -115,11 +148,12 @@ class ModelServer:
         """One real request: a server can list its model and still fail every completion."""
         self._attempt.phase("sending a first request")
         limit = self._profile["timeouts"]["smoke"]
+        body: dict[str, object] = {"model": self._profile["model"], **_SMOKE_REQUEST}
         answers: list[Reply | chat.ChatError] = []
 
         def ask() -> None:
             try:
-                answers.append(chat.complete(self._url, {"model": self._profile["model"], **_SMOKE_REQUEST}, limit + 5))
+                answers.append(chat.complete(self._url, body, limit + 5, self._key))
             except chat.ChatError as error:
                 answers.append(error)
 
@@ -127,7 +161,11 @@ class ModelServer:
         if not self._shell.wait(lambda: answers, limit):
             raise Stalled(f"the server did not answer its first request in {limit:g} s")
         if isinstance(reply := answers[0], chat.ChatError):
-            raise Failed(f"the first request failed: {reply}")
+            if "answered HTTP 401" in str(reply):
+                raise self._refusal()
+            self._shell.wait(lambda: False, 0.05)
+            raise Failed(f"the first request failed: {reply}", self._process.log.tail())
+        self._end_the_start()
         if not (reply.calls or reply.text.strip() or reply.reasoning.strip()):
             if (pool := self._scan.kv_tokens) is not None and pool < _STARVED_KV_TOKENS:
                 raise Trouble(f"the model is mute, and its KV pool is starved: {pool} tokens", retry=True)
@@ -147,9 +185,11 @@ class ModelServer:
         if self._scan.serving and not self._scan.lines and not self._accepts():
             self._shell.wait(self._exited, _DRAIN_SECONDS, guards=False)
         self._shell.drain()
-        serving, gpu_fault = self._scan.serving, self._scan.counts["illegal_address"]
-        code = None if gpu_fault or self._scan.counts["panic"] else self._process.code
         tail = self._process.log.tail()
+        if self._exited() and not self._scan.answered:
+            self._scan.uphold_start_errors(tail)
+        serving, gpu_fault = self._scan.serving, self._scan.counts["illegal_address"] or self._scan.hang
+        code = None if gpu_fault or self._scan.counts["panic"] else self._process.code
         if code == SETUP_FAILED:
             return Trouble("`setup` or the container engine failed before the server started", tail)
         if code == 0 and not self._scan.lines:
@@ -168,7 +208,7 @@ class ModelServer:
         explained.lasting &= failure.lasting
         if failure.sign and not explained.sign:
             explained.sign, explained.retry = failure.sign, failure.retry
-        if not serving and is_out_of_memory(failure):
+        if not serving and self._scan.says_out_of_memory(f"{failure}\n{failure.excerpt}"):
             explained.sign, explained.retry = "the model did not fit in the memory that was free", True
         return explained
 
@@ -186,7 +226,37 @@ class ModelServer:
             checked = time.monotonic()
             return self._exited() and all(proc.group != group for proc in processes.everyone())
 
-        self._shell.wait(gone, self._profile["timeouts"]["stop"] if self._scan.serving else 5, guards=False)
+        can_drain = self._scan.serving and not self._scan.hang
+        self._shell.wait(gone, self._profile["timeouts"]["stop"] if can_drain else 5, guards=False)
+
+    def _end_the_start(self) -> None:
+        """Some servers load their model only for the first request, so the log is judged after it."""
+        self._shell.wait(lambda: not self._scan.missing, _REQUIRED_LINE_SECONDS)
+        self._shell.drain()
+        self._scan.answered = True
+        self._refuse_the_cpu()
+        if self._scan.cpu_line:
+            self._attempt.result.notes.append("the server ran on the CPU, which `gpu.probe: false` allows")
+        if self._scan.missing:
+            raise Failed(
+                f"the server logged no line that matches `{self._scan.missing[0]}`, which `faults.require` asks for"
+            )
+
+    def _refuse_the_cpu(self) -> None:
+        """A target with no probe may mean to use the CPU. A server that tried to open the GPU did not."""
+        line, tried = self._scan.cpu_line, bool(self._scan.gpu_failure)
+        if line and (tried or self._attempt.target["gpu"]["probe"]):
+            sign = (
+                UNUSABLE_GPU if tried else "the server uses no GPU; check `serve`, or set `gpu.probe: false` for a CPU"
+            )
+            raise Failed(f"the server ran on the CPU, not on the GPU: {line}", line, retry=tried, sign=sign)
+
+    def _refusal(self) -> Ended:
+        if name := self._profile["api_key_env"]:
+            return Failed(
+                "the server refused its API key (HTTP 401)", sign=f"check that ${name} holds the server's key"
+            )
+        return Trouble("the server wants an API key (HTTP 401); name its variable in the profile's `api_key_env`")
 
     def _exited(self) -> bool:
         return self._process.code is not None
@@ -203,9 +273,26 @@ class ModelServer:
         # A container's listener belongs to its engine, which is why `stop` exists.
         if not self._profile["stop"] and processes.listens_on(self._port, ours) is False:
             raise Trouble(f"another program took port {self._port}", retry=True)
+        status = self._status_of(self._profile["ready"])
+        if status == 401:
+            raise self._refusal()
+        return status == 200 and self._is_warm()
+
+    def _is_warm(self) -> bool:
+        """Some servers list their model before they can use it."""
+        self._shell.drain()
+        if any(self._status_of(path) == 503 for path in self._scan.health_paths):
+            self._healthy_since = None
+            return False
+        # The line may have been reworded, or be under the log's level.
+        self._healthy_since = self._healthy_since or time.monotonic()
+        return not self._scan.is_warming_up or time.monotonic() - self._healthy_since > _WARM_LINE_SECONDS
+
+    def _status_of(self, path: str) -> int | None:
+        headers = {"Authorization": f"Bearer {self._key}"} if self._key else {}
         with contextlib.closing(http.client.HTTPConnection("127.0.0.1", self._port, timeout=2)) as connection:
             try:
-                connection.request("GET", self._profile["ready"])
-                return connection.getresponse().status == 200
+                connection.request("GET", path, headers=headers)
+                return connection.getresponse().status
             except (OSError, http.client.HTTPException):
-                return False
+                return None

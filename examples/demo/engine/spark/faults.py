@@ -37,7 +37,7 @@ HEALTHY = {
 }
 CHOICES = {
     "build_fault": (None, "block", "sigkill", "no_space"),
-    "fault": (None, "block", "illegal_address", "http_503", "crash", "hang"),
+    "fault": (None, "block", "illegal_address", "http_503", "crash", "hang", "gpu_hang", "memory_dip", "no_memory"),
 }
 
 
@@ -142,3 +142,16 @@ def _strike() -> None:
         os._exit(70)
     elif knobs.fault == "hang":
         time.sleep(FOREVER)
+    elif knobs.fault == "gpu_hang":
+        print("HW Exception by GPU node-1 (Agent handle: 0x1000) reason :GPU Hang", file=sys.stderr, flush=True)
+        time.sleep(FOREVER)
+    elif knobs.fault == "memory_dip":
+        _low_readings(2)
+    elif knobs.fault == "no_memory":
+        _low_readings(3)
+        os._exit(1)
+
+
+def _low_readings(count: int) -> None:
+    for reading in range(1, count + 1):
+        log("ERROR", "memory", f"OOM watchdog: GPU free memory critically low: 1900 MB [{reading}/3]")
