@@ -39,8 +39,9 @@ def test_an_early_pass_states_its_bound_and_never_stands_in_for_a_full_one(lab):
     full = lab.gate("212").gate(job="bfcl-paired")
     assert (full["reused"], full["n"], full["reference"]["spec"]) == (False, 995, "main")
 
+    # The base, which passed before, now fails too, so the box is blamed.
     lab.knobs(strix={"fault": "http_503", "at_sample": 20})
-    failed = lab.gate("210", "--fast", expect=1).gate(job="bfcl-paired")
+    failed = lab.gate("210", "--fast", expect=3).gate(job="bfcl-paired")
     assert (failed["metrics"], "503" in failed["reason"]) == ({}, True)
 
 
