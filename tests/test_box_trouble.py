@@ -122,6 +122,37 @@ def test_a_gate_needs_the_right_gpu_to_itself(lab):
     assert lab.strays() == []
 
 
+SERVER = """
+import http.server, os
+class Handler(http.server.BaseHTTPRequestHandler):
+    def do_GET(self):
+        self.rfile.read(int(self.headers["Content-Length"] or 0))
+        self.send_response(200)
+        self.end_headers()
+        self.wfile.write(b'{"choices": [{"message": {"content": "Hello."}}]}')
+    do_POST = do_GET
+if not os.path.exists("on-the-cpu") and not os.path.exists(os.environ["LAB"] + "/no-driver"):
+    open(os.environ["LAB"] + "/gpu/apps", "w").write(f"GPU-1, {os.getpid()}, stand-in\\n")
+http.server.HTTPServer(("127.0.0.1", int(os.environ["TRAIN_PORT"])), Handler).serve_forever()
+"""
+
+
+def test_a_server_that_answers_from_the_cpu_does_not_pass_and_the_control_says_whose_fault_it_is(lab):
+    (lab.folder / "server.py").write_text(SERVER)
+    plain_targets(lab, box=stand_in_gpu(lab.folder / "gpu") | {"run": ': >"$LAB/gpu/apps"', "profile": "quiet"})
+    lab.config["profiles"] = {"quiet": {"model": "m", "serve": 'python3 "$LAB/server.py"'}}
+    lab.pull_request(1, {"on-the-cpu": "yes"})
+
+    ran = lab.gate("main+1", expect=1)
+    assert ran.json["blame"] == "stack" and "the server is not on the GPU" in ran.json["reason"]
+
+    (lab.folder / "no-driver").touch()
+    assert lab.gate("main+1", "--rerun", expect=3).json["blame"] == "box"
+
+    lab.config["targets"]["box"]["gpu"] = {"probe": False}
+    lab.gate("main+1", "--rerun", expect=0)
+
+
 def test_a_server_that_cannot_start_on_this_box_blames_nobody_and_leaves_nothing(lab):
     serves = {
         "decoy": 'echo $TRAIN_PORT >>"$LAB/port"; sleep 600',

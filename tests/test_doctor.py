@@ -34,6 +34,7 @@ def with_gpu(lab, target, card):
     tools = lab.folder / card["name"]
     tools.mkdir()
     Box(tools).nvidia_smi(card)
+    Box(tools).install("journalctl", "echo a stand-in for the kernel log")
     target |= {"gpu": {"probe": True}, "setup": f'export PATH="{tools}:$PATH"'}
 
 
@@ -72,6 +73,7 @@ def test_faults_of_a_box(lab):
     profile["env"]["SHELL"] = "bash"
     model["needs"]["files"] = ["~/models/27b"]
     with_gpu(lab, arch, H100)
+    arch["env"] = arch.get("env", {}) | {"CUDA_VISIBLE_DEVICES": "0"}
     setup["setup"] = ". ~/no-such-env"
     down["required"] = key["required"] = False
 
@@ -84,6 +86,7 @@ def test_faults_of_a_box(lab):
     assert f"Only an interactive shell finds it, in {tools}" in said(ran, "profile on box-profile", "needs")
     assert "~/models/27b is missing" in said(ran, "model on box-model", "needs")
     assert "NVIDIA H100 (sm_90), not sm_121" in said(ran, "arch on box-arch", "gpu")
+    assert "or CUDA_VISIBLE_DEVICES=0" in said(ran, "arch on box-arch", "gpu")
     assert "no-such-env: No such file" in said(ran, "setup on box-setup", "setup")
 
 

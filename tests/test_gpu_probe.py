@@ -4,6 +4,7 @@ import json
 import os
 import shlex
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -12,6 +13,7 @@ from hypothesis import strategies as st
 
 from orchestrator.runner.box import gpu
 from orchestrator.runner.box.gpu import GpuProcess, GpuReading, ProbeError, same_arch
+from tests import rocm_tools as rocm
 
 NVIDIA_SMI = """
 import sys
@@ -32,6 +34,7 @@ GB10 = {
     "name": "NVIDIA GB10",
     "driver_version": "580.95.05",
     "compute_cap": "12.1",
+    "pci.bus_id": "0000000F:01:00.0",
     "memory.used": "[N/A]",
     "memory.total": "[N/A]",
     "utilization.gpu": "3",
@@ -63,8 +66,8 @@ class Box:
     def rocm_smi(self, answer):
         self.install("rocm-smi", f"echo {shlex.quote(json.dumps(answer))}")
 
-    def probe(self, vendor, **env):
-        return gpu.probe(vendor, {"PATH": str(self.folder), **env})
+    def probe(self, vendor, arch=None, **env):
+        return gpu.probe(vendor, {"PATH": str(self.folder), **env}, arch)
 
 
 @pytest.fixture
@@ -99,7 +102,7 @@ def test_gb10_has_unknown_memory_and_its_desktop_is_no_compute_process(box):
     box.nvidia_smi(GB10, apps=desktop + "GPU-aa11, 77, /srv/a, b/spark\n")
     processes = [GpuProcess(77, "/srv/a, b/spark")]
     expected = GpuReading("NVIDIA GB10", "sm_121", "580.95.05", None, None, processes, 3, 41.0, False, 0, "nvidia-smi")
-    assert box.probe("nvidia") == expected
+    assert box.probe("nvidia") == replace(expected, addresses=("000f:01:00",))
 
 
 @pytest.mark.parametrize("reason", REASONS)
@@ -140,6 +143,22 @@ def test_only_the_jobs_own_gpus_count(box, visible, used, pids):
     assert (reading.memory_used_mib, [process.pid for process in reading.processes]) == (used, pids)
 
 
+@pytest.mark.parametrize(
+    ("env", "name"),
+    [
+        ({}, "NVIDIA H100"),
+        ({"CUDA_VISIBLE_DEVICES": "0"}, "NVIDIA H100"),
+        ({"CUDA_VISIBLE_DEVICES": "0", "CUDA_DEVICE_ORDER": "PCI_BUS_ID"}, "NVIDIA T400"),
+        ({"CUDA_VISIBLE_DEVICES": "GPU-cc"}, "NVIDIA T400"),
+    ],
+)
+def test_a_display_card_in_the_first_slot_counts_only_when_it_is_surely_chosen(box, env, name):
+    display = {**H100, "uuid": "GPU-cc33", "name": "NVIDIA T400", "compute_cap": "7.5", "utilization.gpu": "60"}
+    box.nvidia_smi(display, H100)
+    reading = box.probe("nvidia", "sm_90a", **env)
+    assert (reading.name, reading.utilization) == (name, 3 if name == "NVIDIA H100" else 60)
+
+
 @pytest.mark.parametrize("visible", ["", "3"])
 def test_a_job_that_can_see_no_gpu(box, visible):
     box.nvidia_smi(H100)
@@ -176,7 +195,7 @@ def test_a_hung_tool_is_ended(box, monkeypatch):
 def test_each_shape_of_amd_smi_and_an_apus_shared_memory(box, wrap, number):
     box.amd_smi(radeon("gfx1151", number=number), wrap=wrap)
     assert box.probe("amd") == GpuReading(
-        "AMD Radeon", "gfx1151", "6.14.14", 170, 61952, [], 7, 38, None, None, "amd-smi"
+        "AMD Radeon", "gfx1151", "6.14.14", 170, 61952, [], 7, 38, False, None, "amd-smi"
     )
 
 
@@ -188,8 +207,11 @@ def test_amd_sections_that_are_not_available(box):
 @pytest.mark.parametrize(
     ("metric", "throttled"),
     [
-        ({"power": {"throttle_status": "UNTHROTTLED"}}, False),
-        ({"power": {"throttle_status": "THROTTLED"}}, None),
+        ({"power": {"throttle_status": "THROTTLED"}, "temperature": {"edge": 60, "hotspot": 98}}, False),
+        ({"power": {"throttle_status": "THROTTLED"}, "temperature": {"edge": 80, "hotspot": 110}}, True),
+        ({"power": {"throttle_status": "THROTTLED"}, "temperature": "N/A"}, None),
+        ({"power": {"throttle_status": "UNTHROTTLED"}, "temperature": {"edge": 99}}, True),
+        ({"temperature": {"edge": "N/A", "apu_temperature_gfx": {"value": 98.5, "unit": "C"}}}, True),
         ({"throttle": {"ppt_violation_status": "ACTIVE", "prochot_violation_status": "NOT ACTIVE"}}, False),
         ({"throttle": {"socket_thermal_violation_status": "ACTIVE"}}, True),
     ],
@@ -202,7 +224,7 @@ def test_amd_throttling(box, metric, throttled):
 @pytest.mark.parametrize(
     ("env", "arch", "pids"),
     [
-        ({}, "gfx1201", [9]),
+        ({}, "gfx1201", []),
         ({"HIP_VISIBLE_DEVICES": "0"}, "gfx1201", []),
         ({"CUDA_VISIBLE_DEVICES": "1"}, "gfx1036", [9]),
         ({"ROCR_VISIBLE_DEVICES": "1", "HIP_VISIBLE_DEVICES": "0"}, "gfx1036", [9]),
@@ -232,7 +254,7 @@ def test_rocm_smi_is_found_off_the_path_and_stands_in_for_a_broken_amd_smi(box):
     Path(gpu.ROCM_BIN).mkdir()
     Box(Path(gpu.ROCM_BIN)).rocm_smi({"card0": CARD, "system": SYSTEM})
     expected = GpuReading(
-        "AMD Instinct", "gfx90a", "6.8.5", 10, 65536, [GpuProcess(31, "spark")], 12, 44.5, tool="rocm-smi"
+        "AMD Instinct", "gfx90a", "6.8.5", 10, 65536, [GpuProcess(31, "spark")], 12, 44.5, False, tool="rocm-smi"
     )
     assert box.probe("amd") == expected
 
@@ -240,6 +262,55 @@ def test_rocm_smi_is_found_off_the_path_and_stands_in_for_a_broken_amd_smi(box):
 def test_rocm_smi_cannot_say_which_gpu_a_process_is_on(box):
     box.rocm_smi({"card0": CARD, "card1": CARD, "system": SYSTEM})
     assert box.probe("amd", HIP_VISIBLE_DEVICES="1").processes is None
+
+
+def test_rocm_smi_lists_processes_that_are_on_no_gpu_and_splits_names(box):
+    listed = {"PID7": "exporter, 0, 0, 0, 0", "PID8": "vllm, worker, 1, 4096, 0, unknown"}
+    box.rocm_smi({"card0": CARD, "system": listed})
+    assert box.probe("amd").processes == [GpuProcess(8, "vllm worker")]
+
+
+TOOLS = pytest.mark.parametrize("tools", [("amd-smi", "rocm-smi"), ("rocm-smi",)])
+RELEASES = pytest.mark.parametrize("release", rocm.RELEASES)
+
+
+@TOOLS
+@RELEASES
+@pytest.mark.parametrize(("edge", "throttled"), [(88, False), (99, True)])
+def test_strix_halo_in_each_release(box, release, tools, edge, throttled):
+    rocm.install(box, release, tools, replace(rocm.STRIX_HALO, edge=edge, busy=97, gtt=30000, pids=(41,)))
+    reading = box.probe("amd", "gfx1151")
+    assert (reading.arch, reading.temperature_c, reading.throttled) == ("gfx1151", edge, throttled)
+    assert (reading.memory_used_mib, reading.utilization, reading.addresses) == (30150, 97, ("0000:c5:00",))
+    assert [process.pid for process in reading.processes] == [41]
+    assert rocm.KERNEL in reading.driver
+
+
+@TOOLS
+@RELEASES
+@pytest.mark.parametrize("pids", [(), (41,)])
+@pytest.mark.parametrize("env", [{}, {"HIP_VISIBLE_DEVICES": "1"}, {"ROCR_VISIBLE_DEVICES": "GPU-00c0ffee00c0ffee"}])
+def test_an_r9700_beside_an_igpu_that_drives_a_desktop_in_each_release(box, release, tools, env, pids):
+    rocm.install(box, release, tools, replace(rocm.R9700, pids=pids), replace(rocm.IGPU, busy=45, gtt=3000, edge=96))
+    reading = box.probe("amd", "gfx1201", **env)
+    assert (reading.name, reading.arch, reading.addresses) == (rocm.R9700.name, "gfx1201", ("0000:03:00",))
+    assert (reading.utilization, reading.memory_used_mib, reading.throttled) == (0, 57, False)
+    assert tuple(process.pid for process in reading.processes) == pids
+
+
+@TOOLS
+@RELEASES
+def test_a_variable_that_selects_the_igpu_shows_as_the_wrong_arch(box, release, tools):
+    rocm.install(box, release, tools, rocm.R9700, rocm.IGPU)
+    assert box.probe("amd", "gfx1201", HIP_VISIBLE_DEVICES="0").arch == "gfx1036"
+    assert box.probe("amd").arch == "gfx1201"
+
+
+def test_a_broken_second_tool_leaves_the_gaps_open(box):
+    rocm.install(box, "7.0", ["amd-smi"], rocm.STRIX_HALO)
+    box.install("rocm-smi", "exit 127")
+    reading = box.probe("amd", "gfx1151")
+    assert (reading.arch, reading.temperature_c, reading.throttled) == ("gfx1151", None, None)
 
 
 def test_any_json_gives_a_reading_or_a_probe_error(box):

@@ -15,6 +15,13 @@ import os, urllib.request
 for _ in range(20):
     urllib.request.urlopen(os.environ["TRAIN_URL"] + "/v1/chat/completions", b"{}").read()'"""
 HELD_MIB = 4096
+WIDE_ROWS = ("engine.cu", "STRIDE = 1024", "STRIDE = FLOATS * 1024")
+PULL_REQUESTS = {
+    1: ("Write far outside the buffer from the fifth request on", [WIDE_ROWS]),
+    2: ("Hide the GPU", [("server.py", "engine = ctypes", 'os.environ["CUDA_VISIBLE_DEVICES"] = ""\nengine = ctypes')]),
+    3: ("Find the GPU and leave it unused", [("server.py", "USE_GPU = True", "USE_GPU = False")]),
+    4: ("Fault in silence", [WIDE_ROWS, ("server.py", "LOG_FAULTS = True", "LOG_FAULTS = False")]),
+}
 
 
 def ask_gpu(field: str) -> str:
@@ -29,8 +36,6 @@ def used_mib() -> int:
 
 
 def make_repository(folder: Path) -> None:
-    """`main` is healthy. PR 1 writes far outside its buffer from the fifth request on."""
-
     def git(*args: str) -> None:
         identity = ["-c", "user.name=Example", "-c", "user.email=example@example.invalid"]
         subprocess.run(["git", "-C", folder, *identity, *args], check=True, capture_output=True)
@@ -39,11 +44,12 @@ def make_repository(folder: Path) -> None:
     git("init", "--initial-branch=main")
     git("add", ".")
     git("commit", "-m", "Serve from the GPU")
-    git("checkout", "--detach")
-    source = folder / "engine.cu"
-    source.write_text(source.read_text().replace("STRIDE = 1024", "STRIDE = FLOATS * 1024"))
-    git("commit", "-am", "Widen the rows")
-    git("update-ref", "refs/pull/1/head", "HEAD")
+    for number, (subject, edits) in PULL_REQUESTS.items():
+        git("checkout", "--detach", "main")
+        for name, old, new in edits:
+            (folder / name).write_text((folder / name).read_text().replace(old, new))
+        git("commit", "-am", subject)
+        git("update-ref", f"refs/pull/{number}/head", "HEAD")
 
 
 def train(folder: Path, arch: str, gates: list[dict[str, str]], *args: str) -> tuple[int, str]:
@@ -73,9 +79,24 @@ def try_it(folder: Path) -> dict[str, bool]:
     code, comment = train(folder, arch, [*served, {"job": "numerics"}], "gate", "main")
     checks["a healthy server and the shipped numerics job pass"] = code == 0
     checks[f"the comment names the GPU, {name}"] = name in comment
+    checks["the server is seen to be on the GPU"] = "cannot show whether" not in comment
 
     code, comment = train(folder, arch, served, "gate", "main+1")
     checks["a kernel's illegal address fails the gate"] = code == 1 and "illegal memory access" in comment
+
+    for number, what in {2: "cannot see the GPU", 3: "opens the GPU and leaves it unused"}.items():
+        began = time.monotonic()
+        code, comment = train(folder, arch, served, "gate", f"main+{number}")
+        took = f"in {time.monotonic() - began:.0f} s with its control"
+        checks[f"the same server fails when it {what}, {took}"] = code == 1 and "not on the GPU" in comment
+
+    if os.access("/dev/kmsg", os.R_OK) and "NVRM" in subprocess.getoutput("dmesg"):
+        began = time.monotonic()
+        code, comment = train(folder, arch, served, "gate", "main+4")
+        took = f"in {time.monotonic() - began:.0f} s with its control"
+        checks[f"a fault that only the kernel logs fails the gate, {took}"] = code == 1 and "NVRM: Xid" in comment
+    else:
+        print("Left out: a fault that only the kernel logs, since its log cannot be read here.")
 
     code, said = train(folder, "sm_75" if arch != "sm_75" else "sm_80", served, "gate", "main", "--json")
     checks["a target with another arch is refused"] = code == 3 and f"({arch})" in json.loads(said)["reason"]

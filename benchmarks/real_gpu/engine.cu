@@ -9,6 +9,11 @@ __global__ void write_row(float *rows, size_t offset) { rows[offset + threadIdx.
 
 static const char *problem(cudaError_t status) { return status == cudaSuccess ? nullptr : cudaGetErrorString(status); }
 
+extern "C" int count_gpus() {
+    int count = 0;
+    return cudaGetDeviceCount(&count) == cudaSuccess ? count : 0;
+}
+
 extern "C" const char *load() { return problem(cudaMalloc(&pool, FLOATS * sizeof(float))); }
 
 extern "C" const char *step(int request) {

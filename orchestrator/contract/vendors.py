@@ -11,6 +11,8 @@ class Vendor:
     """Its `--version` is a target's default `identify`."""
     gpu_tools: tuple[str, ...]
     """The programs that read its GPUs, best first. Each has a reader in `runner/box/gpu`."""
+    device_files: str
+    """A pattern for the files that a process must open to use one of its GPUs."""
     brands: tuple[str, ...]
     """Words in its GPUs' names, in lower case."""
     code_signs: tuple[bytes, ...]
@@ -28,6 +30,7 @@ _NVIDIA = Vendor(
     arch_prefix="sm_",
     compiler="nvcc",
     gpu_tools=("nvidia-smi",),
+    device_files=r"/dev/(?:nvidia|nvgpu|nvhost|dxg)",
     brands=("nvidia",),
     code_signs=(b"\x50\xed\x55\xba\x01\x00\x10\x00", b"\n.target sm_", b"\x00.nv.info"),
     usual_arch="sm_90",
@@ -40,6 +43,7 @@ _AMD = Vendor(
     arch_prefix="gfx",
     compiler="hipcc",
     gpu_tools=("amd-smi", "rocm-smi"),
+    device_files=r"/dev/(?:kfd|dri/|dxg)",
     brands=("amd", "radeon"),
     code_signs=(b"amdgcn-amd-amdhsa-", b"\x00.hip_fatbin\x00"),
     usual_arch="gfx942",

@@ -25,8 +25,8 @@ STAND_IN_SMI = """#!/bin/sh
 cd "$(dirname "$0")"
 case $1 in
 --query-compute-apps*) cat apps ;;
-*) slow=$(cat slowdown); idle="Not Active"
-   echo "GPU-1, NVIDIA GB10, 580.95, [N/A], [N/A], [N/A], 41, $slow, 0, 0, $idle, $idle, $idle, 12.1" ;;
+*) slow=$(cat slowdown); idle="Not Active"; bus=0000000F:01:00.0
+   echo "GPU-1, NVIDIA GB10, 580.95, [N/A], [N/A], [N/A], 41, $slow, 0, 0, $idle, $idle, $idle, 12.1, $bus" ;;
 esac
 """
 
@@ -103,13 +103,13 @@ class Bench:
     def commit(self, files):
         return commit(self.origin, "main", files, "refs/heads/main")
 
-    def plan(self, submodules=(), **keys):
+    def plan(self, submodules=(), checks=(), **keys):
         repo = Repo(self.origin / ".git")
         sources = sources_of(repo, git(self.origin, "rev-parse", "main"), submodules)
         target = Target.model_validate(PLAIN | {"python": sys.executable} | keys).model_dump(mode="json")
         run = RunFolder(self.workdir / "runs" / new_run_id())
         step, collected = Step(BUILD, source_key=sources[0].tree), [earlier.path.name for earlier in self.runs]
-        run.create(Plan("a test", "project", "box", target, sources, step, [], collected=collected))
+        run.create(Plan("a test", "project", "box", target, sources, step, list(checks), collected=collected))
         trees = [source.tree for source in sources]
         with TemporaryFile() as pack:
             write_pack(repo, trees, [], pack)

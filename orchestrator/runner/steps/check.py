@@ -12,10 +12,11 @@ from orchestrator.contract.reads import Reads
 from orchestrator.contract.settings import ProfileSettings
 from orchestrator.runner.attempt import LiveAttempt
 from orchestrator.runner.box import gpu, outside, processes
+from orchestrator.runner.box.gpu.hangs import HangWatch
 from orchestrator.runner.box.observer import Observer
 from orchestrator.runner.endings import Ended, Failed, Outlasted, Trouble
 from orchestrator.runner.serving.model_server import ModelServer, is_out_of_memory
-from orchestrator.runner.steps import preflight
+from orchestrator.runner.steps import gpu_watch, preflight
 from orchestrator.runner.steps.outputs import Outputs, hashes
 from orchestrator.runner.workloads import WORKLOADS
 from orchestrator.runner.workloads.base import Workload
@@ -35,16 +36,31 @@ def measure(attempt: LiveAttempt, outputs: Outputs) -> None:
     with (
         attempt.shell.guarded(partial(preflight.guard_memory, attempt)),
         attempt.shell.guarded(partial(_stop_once_outlasted, attempt.step.outlast, time.monotonic())),
+        gpu_watch.for_hangs(attempt, before) as hangs,
     ):
         if attempt.step.profile:
-            _measure_served(attempt, attempt.step.profile, workload, before)
+            _measure_served(attempt, attempt.step.profile, workload, before, hangs)
         else:
+            _measure_alone(attempt, workload, before, hangs)
+
+
+def _measure_alone(
+    attempt: LiveAttempt, workload: Workload[Any], before: gpu.GpuReading | None, hangs: HangWatch
+) -> None:
+    try:
+        with gpu_watch.for_throttling(attempt, before):
             workload.run()
-            _record_throttling(attempt, before)
+            hangs.check()
+    except Failed as failed:
+        raise hangs.explain(failed) from None
 
 
 def _measure_served(
-    attempt: LiveAttempt, profile: ProfileSettings, workload: Workload[Any], before: gpu.GpuReading | None
+    attempt: LiveAttempt,
+    profile: ProfileSettings,
+    workload: Workload[Any],
+    before: gpu.GpuReading | None,
+    hangs: HangWatch,
 ) -> None:
     server = ModelServer(attempt, profile)
     try:
@@ -52,13 +68,18 @@ def _measure_served(
             server.wait_until_ready()
             server.smoke_test(workload.needs_tool_calls)
             _record_libraries(attempt)
-            workload.run()
-            server.settle()
-        _record_throttling(attempt, before)
+            serving = gpu_watch.read(attempt)
+            gpu_watch.require_server_on_gpu(attempt, profile, before, serving)
+            with gpu_watch.for_throttling(attempt, serving or before):
+                workload.run()
+                server.settle()
         attempt.save()
+    except Failed as failed:
+        workload.interrupt()
+        attempt.save(_unless_crowded(attempt, hangs.explain(server.explain(failed))))
     except Ended as ended:
         workload.interrupt()
-        attempt.save(_unless_crowded(attempt, server.explain(ended)) if isinstance(ended, Failed) else ended)
+        attempt.save(ended)
     finally:
         server.stop()
 
@@ -92,12 +113,6 @@ def _record_reads(attempt: LiveAttempt, outputs: Outputs, observer: Observer) ->
         inputs = {path for path in seen.opens if path in outputs.made} - seen.written
         with contextlib.suppress(OSError):
             attempt.result.outputs = outputs.unstamped({*inputs, *attempt.result.artifacts})
-
-
-def _record_throttling(attempt: LiveAttempt, before: gpu.GpuReading | None) -> None:
-    # A probe that fails now must not cost the hours just spent.
-    with contextlib.suppress(Trouble):
-        attempt.result.throttled = preflight.was_throttled(before, preflight.read_gpu(attempt))
 
 
 def _unless_crowded(attempt: LiveAttempt, ended: Ended) -> Ended:

@@ -15,6 +15,7 @@ from orchestrator.contract.result import Observation
 from orchestrator.contract.vendors import VENDORS
 from orchestrator.runner.attempt import LiveAttempt
 from orchestrator.runner.box import box_lock, checkout
+from orchestrator.runner.box.gpu import kernel_log
 from orchestrator.runner.box.store import Store
 from orchestrator.runner.endings import Trouble
 from orchestrator.runner.folder import RunFolder
@@ -73,7 +74,7 @@ def _remove_earlier_runs(ours: RunFolder) -> None:
 
 
 def _setup(attempt: LiveAttempt) -> Seen:
-    # GpuReading the environment keeps no log, so it would not show what `setup` said.
+    # Reading the environment keeps no log, so it would not show what `setup` said.
     attempt.shell.output_of(":", attempt.folder / "setup.log", "a job's first command")
     attempt.read_environment()
     if attempt.target["setup"]:
@@ -126,6 +127,12 @@ def _gpu(attempt: LiveAttempt) -> Seen:
     reading = preflight.read_gpu(attempt)
     if reading:
         yield "pass", f"{reading.name} ({reading.arch}), driver {reading.driver}"
+        if reading.throttled is None:
+            yield "warn", f"{reading.tool} does not tell when it is hot, so a slowdown from heat would fail a PR"
+        with kernel_log.follow(attempt.environment) as log:
+            if not log:
+                fix = "add this user to the group `adm` or `systemd-journal`"
+                yield "warn", f"the kernel's log cannot be read, so a hang may last until a timeout; {fix}"
     else:
         tools = " or ".join(VENDORS[attempt.target["vendor"]].gpu_tools)
         yield "warn", f"no {tools}, so a wrong or busy GPU goes unnoticed; install it, or set `gpu: {{probe: false}}`"

@@ -19,6 +19,7 @@ from orchestrator.runner.endings import Trouble
 
 _BUSY_UTILIZATION = 20
 _LONGEST_IDENTITY = 2000
+_DEVICE_VARIABLES = ("CUDA_VISIBLE_DEVICES", "HIP_VISIBLE_DEVICES", "ROCR_VISIBLE_DEVICES")
 
 
 def missing_tools(attempt: LiveAttempt) -> dict[str, str]:
@@ -74,15 +75,15 @@ def read_gpu(attempt: LiveAttempt) -> gpu.GpuReading | None:
     if not attempt.target["gpu"]["probe"]:
         return None
     try:
-        reading = gpu.probe(attempt.target["vendor"], attempt.environment)
+        reading = gpu.probe(attempt.target["vendor"], attempt.environment, attempt.target["arch"])
     except gpu.ProbeError as error:
         raise Trouble(f"the GPU cannot be read: {error}; check the driver", retry=True) from None
     if reading:
         attempt.result.hardware = reading.hardware()
         if reading.arch and not gpu.same_arch(attempt.target["arch"], reading.arch):
-            raise Trouble(
-                f"the GPU is {reading.name} ({reading.arch}), not {attempt.target['arch']}; correct `host` or `arch`"
-            )
+            chosen = [f"{name}={value}" for name, value in attempt.environment.items() if name in _DEVICE_VARIABLES]
+            fix = " or ".join(["`host`", "`arch`", *chosen])
+            raise Trouble(f"the GPU is {reading.name} ({reading.arch}), not {attempt.target['arch']}; correct {fix}")
     return reading
 
 
@@ -127,10 +128,3 @@ def guard_memory(attempt: LiveAttempt) -> None:
     floor = attempt.target["needs"]["memory_floor"]
     if floor and machine.available_memory() < floor:
         raise Trouble(f"available memory fell under `needs.memory_floor` ({floor / 1e9:g} GB)", retry=True)
-
-
-def was_throttled(before: gpu.GpuReading | None, after: gpu.GpuReading | None) -> bool:
-    if not before or not after:
-        return False
-    # A healthy GB10 counts some milliseconds of slowdown in a day.
-    return bool(after.throttled) or (after.throttle_us or 0) - (before.throttle_us or 0) > 1_000_000

@@ -5,8 +5,8 @@ from __future__ import annotations
 import re
 from collections.abc import Mapping
 
-from orchestrator.runner.box.gpu.reading import GpuProcess, GpuReading, ProbeError
-from orchestrator.runner.box.gpu.tools import any_active, gist, number_of, run_tool, text_of, visible, whole_of
+from orchestrator.runner.box.gpu.reading import Device, GpuProcess, GpuReading, ProbeError
+from orchestrator.runner.box.gpu.tools import addresses_in, any_active, gist, number_of, run_tool, text_of, whole_of
 
 _SLOWDOWNS = ("sw_thermal_slowdown", "hw_thermal_slowdown", "hw_power_brake_slowdown")
 _NVIDIA_BASICS = ("uuid", "name", "driver_version", "memory.used", "memory.total", "utilization.gpu", "temperature.gpu")
@@ -14,7 +14,7 @@ _NVIDIA_ACTIVE = tuple(f"clocks_throttle_reasons.{reason}" for reason in _SLOWDO
 _NVIDIA_COUNTERS = tuple(f"clocks_event_reasons_counters.{reason}" for reason in _SLOWDOWNS)
 
 
-def read_nvidia_smi(tool: str, env: Mapping[str, str]) -> list[GpuReading]:
+def read_nvidia_smi(tool: str, env: Mapping[str, str]) -> list[Device]:
     rows = _nvidia_rows(tool, env)
     processes = _nvidia_processes(tool, env)
     devices = []
@@ -32,16 +32,14 @@ def read_nvidia_smi(tool: str, env: Mapping[str, str]) -> list[GpuReading]:
             temperature_c=number_of(row["temperature.gpu"]),
             throttled=any_active(row.get(field) for field in _NVIDIA_ACTIVE),
             throttle_us=sum(counters) if counters else None,
+            addresses=addresses_in(row.get("pci.bus_id")),
         )
-        devices.append((row["uuid"], gpu))
-    # A MIG slice's id does not say which GPU holds it, so all of them are read.
-    if not env.get("CUDA_VISIBLE_DEVICES", "").startswith("MIG-"):
-        devices = visible(devices, env, "CUDA_VISIBLE_DEVICES")
-    return [gpu for _, gpu in devices]
+        devices.append(Device(gpu, row["uuid"]))
+    return devices
 
 
 def _nvidia_rows(tool: str, env: Mapping[str, str]) -> list[dict[str, str]]:
-    optional = [_NVIDIA_COUNTERS, _NVIDIA_ACTIVE, ("compute_cap",)]
+    optional = [_NVIDIA_COUNTERS, _NVIDIA_ACTIVE, ("compute_cap",), ("pci.bus_id",)]
     while True:
         fields = [*_NVIDIA_BASICS, *(field for group in optional for field in group)]
         try:

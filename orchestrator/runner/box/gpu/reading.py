@@ -20,7 +20,7 @@ class GpuProcess:
 
 @dataclass(frozen=True)
 class GpuReading:
-    """The GPUs that a job can see: the first one's identity, and totals or worst values over all of them."""
+    """The GPUs that a job uses: the first one's identity, and totals or worst values over all of them."""
 
     name: str | None = None
     arch: str | None = None
@@ -33,7 +33,23 @@ class GpuReading:
     throttled: bool | None = None
     throttle_us: int | None = None
     tool: str = ""
+    addresses: tuple[str, ...] = ()
+    memory_elsewhere_mib: int = 0
+    """In use on the box's other GPUs."""
 
     def hardware(self) -> Hardware:
         """What is stored with a result."""
         return cast(Hardware, {name: getattr(self, name) for name in Hardware.__annotations__})
+
+
+@dataclass(frozen=True, eq=False)
+class Device:
+    """One GPU, as its tool lists it."""
+
+    gpu: GpuReading
+    uuid: str
+    """What a *_VISIBLE_DEVICES variable may give in place of an index."""
+    node: int | None = None
+    """AMD's KFD node."""
+    shares_list: bool = False
+    """Whether its processes are those of the whole box."""

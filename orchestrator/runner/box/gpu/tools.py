@@ -11,29 +11,10 @@ import subprocess
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any, TypeVar
 
-from orchestrator.runner.box.gpu.reading import GpuReading, ProbeError
+from orchestrator.runner.box.gpu.reading import ProbeError
 
 DEADLINE_S = 30.0
 Value = TypeVar("Value")
-Device = tuple[str, GpuReading]  # the id that a *_VISIBLE_DEVICES variable may give in place of an index
-
-
-def visible(devices: list[Device], env: Mapping[str, str], variable: str) -> list[Device]:
-    if variable not in env:
-        return devices
-    chosen: list[int] = []
-    for token in (token.strip().lower() for token in env[variable].split(",")):
-        named = [
-            index
-            for index, (uuid, _) in enumerate(devices)
-            if token == str(index) or (token.startswith("gpu-") and uuid.lower().startswith(token))
-        ]
-        if len(named) != 1:
-            break  # the runtimes, too, stop at the first entry that names no GPU
-        chosen += named
-    if not chosen:
-        raise ProbeError(f"lists {len(devices)} GPU(s), but {variable}={env[variable]!r} selects none of them")
-    return [devices[index] for index in dict.fromkeys(chosen)]
 
 
 def run_tool(command: list[str], env: Mapping[str, str]) -> str:
@@ -100,8 +81,13 @@ def whole_of(value: object) -> int | None:
     return None if number is None else int(number)
 
 
-def hottest(values: Iterable[object]) -> float | None:
+def highest(values: Iterable[object]) -> float | None:
     return max((number for number in map(number_of, values) if number is not None), default=None)
+
+
+def addresses_in(text: object) -> tuple[str, ...]:
+    """PCI addresses without their function, which is how an Xid gives them."""
+    return tuple(re.findall(r"[0-9a-f]{4}:[0-9a-f]{2}:[0-9a-f]{2}", str(text).lower()))
 
 
 def any_active(values: Iterable[object]) -> bool | None:
