@@ -6,7 +6,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from orchestrator.commands.setup.examine_project import fetch_base
+from orchestrator.config.load import load
 from orchestrator.errors import TrainError, UsageError
+from orchestrator.gating.project import Project
 from orchestrator.source.stack import submodules
 from orchestrator.source.stack.compose import author_of, compose
 from orchestrator.source.stack.mirror import Mirror
@@ -185,6 +188,123 @@ def test_a_squashed_and_reverted_pr_is_merged_again(origin, undone, message):
     squash(origin.path, 7)
     commit(origin.path, "main", edited(**undone), "refs/heads/main", message)
     assert origin.read("7") == edited(line2="two", line10="ten")["a.txt"]
+
+
+def restack_asked(origin, name):
+    pr = origin.stack(name).prs[-1]
+    assert (pr.state, pr.note.partition(",")[0]) == ("conflict", "needs a restack on main")
+    return pr.conflicts
+
+
+@pytest.mark.parametrize("besides", [{}, {"other.txt": "eight"}])
+@pytest.mark.parametrize(
+    ("lower", "upper", "file"),
+    [
+        ({"b.txt": "new\n"}, {"b.txt": None}, "b.txt"),
+        ({"b.txt": "new\n"}, {"b.txt": None, "renamed.txt": "new\n"}, "b.txt"),
+        ({"a.txt": None}, {"a.txt": LINES}, "a.txt"),
+        (edited(line2="two", line10="ten"), edited(line10="ten"), "a.txt"),
+    ],
+)
+def test_a_pr_that_undoes_part_of_a_squashed_one_needs_a_restack(origin, lower, upper, file, besides):
+    origin.pr(7, lower)
+    origin.pr(8, upper | besides, on=7)
+    origin.pr(9, {"nine.txt": "nine"})
+    assert not origin.stack("7+8").conflicts
+    squash(origin.path, 7)
+    origin.land({"later.txt": "later"})
+    assert restack_asked(origin, "8") == restack_asked(origin, "7+9+8") == [file]
+
+    origin.pr(8, upper | besides)
+    assert origin.states("8") == [("merged", "")]
+
+
+@pytest.mark.parametrize("review", [{"c.txt": "asked for"}, {"b.txt": LINES + "asked for\n"}])
+def test_a_lower_pr_that_grew_before_its_squash_is_still_recognised(origin, review):
+    origin.pr(7, {"b.txt": LINES})
+    origin.pr(8, {"b.txt": None, "other.txt": "eight"}, on=7)
+    origin.pr(7, review, on=7)
+    squash(origin.path, 7)
+    assert restack_asked(origin, "8") == ["b.txt"]
+
+
+def test_a_loss_is_found_after_a_rebase_merge_and_past_a_merge_of_the_base(origin):
+    origin.pr(7, {"b.txt": "b\n"})
+    origin.pr(7, {"c.txt": "c\n"}, on=7)
+    origin.land({"meanwhile.txt": "main"})
+    origin.pr(8, {"b.txt": None, "c.txt": None}, on=7)
+    git(origin.path, "merge", "-q", "--no-edit", "main")
+    git(origin.path, "update-ref", "refs/pull/8/head", "HEAD")
+    origin.land({"b.txt": "b\n"})
+    origin.land({"c.txt": "c\n"})
+    assert restack_asked(origin, "8") == ["b.txt", "c.txt"]
+
+
+def test_a_lower_pr_that_was_rebased_is_named(origin):
+    origin.pr(7, {"b.txt": "new\n"})
+    origin.pr(8, {"b.txt": None, "other.txt": "eight"}, on=7)
+    origin.land({"later.txt": "later"})
+    origin.pr(6, {"six.txt": "six"})
+    origin.pr(7, {"b.txt": "new\n"})
+    assert origin.stack("6+7+8").prs[-1].note.startswith("needs a restack on #7,")
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "landed"),
+    [
+        (edited(line5="mine"), edited(line9="nine"), edited(line5="theirs")),
+        ({"b.txt": "head\nmine\n"}, {"b.txt": None, "c.txt": "head\nmine\n"}, {"b.txt": "head\ntheirs\n"}),
+        ({"b.txt": "split\n", "c.txt": "own\n"}, {"b.txt": None}, {"b.txt": "split\n"}),
+        (edited(line5="five"), edited(line5="five", line9="nine"), edited(line5="five")),
+    ],
+)
+def test_a_pr_that_only_got_out_of_the_bases_way_needs_no_restack(origin, first, second, landed):
+    origin.pr(7, first)
+    origin.pr(7, second, on=7)
+    origin.land(landed)
+    assert origin.states("7") == [("merged", "")]
+
+
+def test_what_the_base_took_and_undid_does_not_come_back_unsaid(origin):
+    origin.pr(7, edited(line2="two", line10="ten"))
+    origin.pr(8, {"other.txt": "eight"}, on=7)
+    squash(origin.path, 7)
+    assert origin.states("8") == [("merged", "")]
+    origin.land(edited(line10="ten"))
+    [(state, note)] = origin.states("8")
+    assert (state, note.partition(" that main took")[0]) == ("merged", "brings back changes to a.txt")
+
+
+def shallow_clone(origin, folder, depth):
+    git(folder, "clone", "-q", "--mirror", f"--depth={depth}", "--no-single-branch", f"file://{origin.path}", "clone")
+    return folder / "clone"
+
+
+@pytest.mark.parametrize("name", ["7", "8+7"])
+def test_a_shallow_clone_is_refused_until_it_is_deepened(origin, tmp_path, name):
+    origin.pr(7, edited(line1="seven"))
+    for number in range(3):
+        origin.land(edited(line20=f"main {number}"))
+    origin.pr(8, {"b.txt": "eight"})
+    clone = shallow_clone(origin, tmp_path, 2)
+    mirror = Mirror(tmp_path / "other", str(clone))
+
+    assert compose(mirror, parse("8", "main")) == origin.stack("8")
+    with pytest.raises(UsageError, match=r"shallow clone.* #7 to main\. Run `git fetch --unshallow`"):
+        compose(mirror, parse(name, "main"))
+    git(clone, "fetch", "-q", "--unshallow")
+    assert compose(mirror, parse(name, "main")) == origin.stack(name)
+
+
+def test_doctor_tells_of_a_shallow_clone(lab):
+    origin = Origin(lab.folder)
+    origin.land({"b.txt": "second"})
+    lab.config["repo"] = str(shallow_clone(origin, lab.folder, 1))
+    lab.save()
+    _, remark = fetch_base(Project(load(lab.path)))
+    assert (remark.status, "git fetch --unshallow" in remark.detail) == ("fail", True)
+    git(lab.config["repo"], "fetch", "-q", "--unshallow")
+    assert fetch_base(Project(load(lab.path)))[1].status == "pass"
 
 
 def test_the_same_edit_elsewhere_in_a_file_is_not_a_landed_pr(origin):

@@ -22,6 +22,7 @@ from orchestrator.plan.step_spec import StepSpec
 from orchestrator.report.templates import environment
 from orchestrator.schema.settings import ForgeSection, Settings
 from orchestrator.source.findings.rulebook import Rulebook
+from orchestrator.source.stack import shallow
 from orchestrator.source.stack.model import Stack
 from orchestrator.source.stack.spec import parse
 from orchestrator.verdict.cells import needs_reference
@@ -74,6 +75,9 @@ def fetch_base(project: Project) -> tuple[Stack | None, Remark]:
         base = project.compose(project.config.settings.base)
     except TrainError as error:
         return None, Remark("repository", "base", "fail", str(error))
+    if shallow.is_cut(project.mirror.repo, base.commit):
+        cause = "`repo` is a shallow clone, so a PR that starts behind its history cannot be merged."
+        return base, Remark("repository", "base", "fail", f"{cause} {shallow.FIX}")
     return base, Remark("repository", "base", "pass", f"{base.spec} is at {base.commit[:10]}")
 
 
@@ -143,5 +147,5 @@ def _read_forge(settings: Settings, posts: bool) -> str:
         seen = f"{forge.address.repository} has {len(forge.open_pulls())} open PRs"
     if not token:
         return f"{seen}, read with no token"
-    caveat = "; only a post shows that it may write" if posts else ""
+    caveat = ", which may write" if posts else ""
     return f"{seen}, read with the token from {token.source}{caveat}"

@@ -31,11 +31,16 @@ def commit_merge(repo: Repo, tree: TreeId, parents: list[CommitId], message: str
     return CommitId(repo.call("commit-tree", tree, *options, "-m", message, env=env).stdout.decode().strip())
 
 
-def merge_past_squashes(repo: Repo, base: CommitId, ours: CommitId, head: CommitId, date: int) -> Merged:
+def merge_since(repo: Repo, landed: CommitId, ours: CommitId, tree: TreeId, head: CommitId) -> Merged:
+    """Merge into `tree`, which has the history of `ours`, only what `head` has changed since `landed`."""
+    return merge(repo, commit_merge(repo, tree, [ours, landed], "Landed already", _ANY_DATE), head)
+
+
+def merge_past_squashes(repo: Repo, base: CommitId, ours: CommitId, head: CommitId) -> Merged:
     """Merge `head`, leaving out those of its commits that the base took by squash or rebase."""
     merged = merge(repo, ours, head)
-    if merged.conflicts and (landed := _last_landed(repo, base, head)):
-        return merge(repo, commit_merge(repo, repo.tree_of(ours), [ours, landed], "Landed already", date), head)
+    if merged.conflicts and (landed := last_landed(repo, base, head)):
+        return merge_since(repo, landed, ours, repo.tree_of(ours), head)
     return merged
 
 
@@ -64,13 +69,16 @@ def was_squashed(repo: Repo, base: CommitId, number: PrNumber, head: CommitId) -
     return _patch_ids(repo, [commit_merge(repo, again.tree, [base], "Merged again", _ANY_DATE)]).keys() != landed
 
 
-def _last_landed(repo: Repo, base: CommitId, head: CommitId) -> CommitId | None:
+def last_landed(repo: Repo, base: CommitId, head: CommitId) -> CommitId | None:
+    """The newest commit of `head` up to which the base took it by squash or rebase."""
     fork = repo.text("merge-base", base, head, ok=(0, 1))
     paths = repo.changed_paths(fork, head) if fork else []
     if not paths:
         return None
     chain = repo.text("rev-list", "--first-parent", "--reverse", f"{fork}..{head}").split()[-_SQUASH_SEARCH_DEPTH:]
     touching = repo.text("rev-list", "--no-merges", "--reverse", f"{fork}..{base}", "--", *paths[:200]).split()
+    if not touching:
+        return None
     upstream = _patch_ids(repo, touching[:_SQUASH_SEARCH_DEPTH])
     landed: CommitId | None = None
     while chain:
@@ -90,8 +98,8 @@ def _last_landed(repo: Repo, base: CommitId, head: CommitId) -> CommitId | None:
 
 def _holds(repo: Repo, squash: CommitId, commit: CommitId, landed: CommitId | None) -> bool:
     tree = repo.tree_of(squash)
-    ours = commit_merge(repo, tree, [squash, landed], "Landed already", _ANY_DATE) if landed else squash
-    return merge(repo, ours, commit) == Merged(tree, [])
+    merged = merge_since(repo, landed, squash, tree, commit) if landed else merge(repo, squash, commit)
+    return merged == Merged(tree, [])
 
 
 def _patch_ids(repo: Repo, commits: list[str]) -> dict[str, CommitId]:

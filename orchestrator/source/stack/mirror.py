@@ -7,6 +7,7 @@ from pathlib import Path
 from orchestrator.contract.files import locked
 from orchestrator.errors import TrainError, UsageError
 from orchestrator.source.git import CommitId, GitError, Repo
+from orchestrator.source.stack.shallow import cuts
 from orchestrator.source.stack.spec import Part
 
 _OLDEST_GIT = (2, 38)
@@ -104,8 +105,10 @@ class Mirror:
         timeout: float = 3600,
     ) -> None:
         self._clear_stale_locks()
+        # A plain fetch never goes behind a cut, even once the origin has that history.
+        deepen = ["--unshallow"] if url == self.origin and cuts(self.repo) else []
         try:
-            arguments = (*_FETCH, *_FETCH_OPTIONS, "--prune", "--", url, *refspecs)
+            arguments = (*_FETCH, *_FETCH_OPTIONS, *deepen, "--prune", "--", url, *refspecs)
             self.repo.call(*arguments, ok=ok, env=env, user_config=True, timeout=timeout)
         except GitError as error:
             cause = str(error).partition("failed: ")[2].partition("\n")[0] or str(error)
