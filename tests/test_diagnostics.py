@@ -183,6 +183,44 @@ def test_a_flood_of_errors_and_giant_lines_is_not_held():
     tracemalloc.stop()
     assert [(cause.file, cause.line) for cause in found] == [("a.cu", 1), ("b.cu", 1)]
     assert peak < 2_000_000
+    assert "and at least 999 more errors:" in found[0].excerpt
+
+
+def further(log, **options):
+    return causes(log, **options)[0].excerpt.partition("\n\n")[2].splitlines()
+
+
+def missing(line, name, file="k/quant.cu"):
+    return f"{file}:{line}:5: error: use of undeclared identifier '{name}'\n"
+
+
+def test_further_errors_are_counted_once_and_each_distinct_one_is_shown():
+    log = "".join(missing(line + 1, f"__op{line % 12}") for line in range(19))
+    head, *listed = further(log + "19 errors generated when compiling for gfx1151.\n" + log)
+    assert (head, len(listed)) == ("and 18 more errors:", 12)
+    assert listed[0] == "  k/quant.cu:2: use of undeclared identifier '__op1' (2 times)"
+    assert listed[10] == "  k/quant.cu:12: use of undeclared identifier '__op11'"
+
+
+def test_a_second_missing_name_on_a_line_is_no_cascade():
+    assert further(CASCADE + missing(8, "__hfma2", "k/rope.cu")) == [
+        "and 1 more error:",
+        "  k/rope.cu:8: use of undeclared identifier '__hfma2'",
+    ]
+
+
+def test_the_errors_of_more_files_and_stages_than_are_shown_are_counted():
+    log = "ld.lld: error: undefined symbol: f\n" + "".join(missing(1, f"__op{n}", f"{n}.cu") for n in range(25))
+    head, *listed, rest = further(log)
+    assert (head, len(listed), rest.split()[:2]) == ("and 21 more errors:", 15, ["and", "6"])
+
+
+def test_the_comment_shows_the_further_errors(lab):
+    lab.only("strix", jobs=[])["build"]["run"] = "if test -e errors; then cat errors; exit 1; fi"
+    lab.pull_request(300, {"errors": "".join(missing(line + 1, f"__op{line % 12}") for line in range(19))})
+    out = lab.train("gate", "300", expect=1).out
+    assert "and 18 more errors:" in out
+    assert [name for name in range(12) if f"'__op{name}'" not in out] == []
 
 
 @settings(derandomize=True, deadline=None, max_examples=50)
@@ -211,5 +249,6 @@ def test_any_log_gives_a_few_clean_causes(lines):
     assert 1 <= len(found) <= 3
     for cause in found:
         assert cause.message
-        assert cause.excerpt.count("\n") < 20
+        assert cause.excerpt.partition("\n\n")[0].count("\n") < 20
+        assert cause.excerpt.count("\n") < 40
         assert not any(noise in cause.message + cause.excerpt for noise in ("\x1b", "\r", "did you mean"))

@@ -66,6 +66,14 @@ def test_a_hip_break_has_one_cause(build, source, line, words):
         assert noise not in cause.message + cause.excerpt
 
 
+def test_many_missing_intrinsics_are_counted_and_each_is_named(build):
+    names = ["__syncwarp", "__nanosleep", "__viaddmax_s32", "__vimax3_s32", "__nanosleep"]
+    [cause] = build(hip(), {"k.cu": HIP + kernel("\n  ".join(f"{name}(1);" for name in names))})
+    assert "and 4 more errors:" in cause.excerpt
+    assert "'__nanosleep' (2 times)" in cause.excerpt
+    assert all(name in cause.excerpt for name in names)
+
+
 def test_a_narrow_warp_mask_is_placed_at_the_call_and_not_in_rocm(build):
     source = "#define HIP_ENABLE_WARP_SYNC_BUILTINS\n" + HIP + kernel("p[0] = __shfl_xor_sync(0xffffffffu, p[1], 1);")
     [cause] = build(hip(), {"k.cu": source})

@@ -6,6 +6,7 @@ from posixpath import basename
 
 from orchestrator.source.diagnostics import formats
 from orchestrator.source.diagnostics.errors import LoggedError, errors_in
+from orchestrator.source.diagnostics.further import Further
 from orchestrator.source.diagnostics.unrecognised import Clue
 
 _MAX_FILES = 10_000
@@ -20,11 +21,19 @@ class Diagnostic:
 
 
 def first_causes(lines: Iterable[str], limit: int = 5) -> list[Diagnostic]:
-    """Why a failed build failed, in one pass over its log. There is always a cause; located ones come first."""
+    """Why a failed build failed, in one pass over its log. There is always a cause; located ones come first.
+
+    The first one's excerpt ends with a count of the errors that no cause shows, and their distinct messages.
+    """
     causes, clue = _Causes(limit), Clue()
     for error in errors_in(causes.see(clue.see(formats.clean(line))) for line in lines):
         causes.add(error)
-    return (causes.found() or [Diagnostic(None, None, clue.message, clue.excerpt)])[:limit]
+    found = causes.found() or [Diagnostic(None, None, clue.message, clue.excerpt)]
+    for cause in found[limit:]:
+        causes.further.count(cause.file, cause.line, cause.message)
+    if further := causes.further.lines():
+        found[0] = replace(found[0], excerpt="\n".join([found[0].excerpt, "", *further]))
+    return found[:limit]
 
 
 class _Causes:
@@ -36,6 +45,7 @@ class _Causes:
         self.tools_failed = False
         self.explained: set[str] = set()
         self.failed_sources: dict[str, str] = {}
+        self.further = Further()
 
     def see(self, line: str) -> str:
         """Note a build script's own list of the sources that failed."""
@@ -46,17 +56,20 @@ class _Causes:
 
     def add(self, error: LoggedError) -> None:
         file, line = error.place or (None, None)
-        cause = Diagnostic(file, line, error.message or error.excerpt[0], "\n".join(error.excerpt))
+        cause = Diagnostic(file, line, error.summary, "\n".join(error.excerpt))
         if file is None:
             self.unlocated_count += 1
             self.tools_failed |= error.blames_tools
             if len(self.unlocated) < self.limit:
                 self.unlocated.setdefault(cause.message, cause)
+            self.further.add(error, is_shown=cause.message in self.unlocated)
             return
         unit = error.unit or file
         # clang names the includers only for the first of a header's errors.
         follows = file in self.explained or unit in self.explained or (error.in_vendor_file and bool(self.located))
-        if not follows and len(self.located) < self.limit:
+        is_shown = not follows and len(self.located) < self.limit
+        self.further.add(error, is_shown)
+        if is_shown:
             # One file, linked or copied into several folders, fails the same way in each.
             self.located.setdefault((basename(file), line, cause.message), cause)
         if len(self.explained) < _MAX_FILES:

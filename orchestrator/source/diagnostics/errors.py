@@ -30,6 +30,10 @@ class LoggedError:
     wants_source: int | None = None  # the number of the source line that the compiler will quote next
 
     @property
+    def summary(self) -> str:
+        return self.message or self.excerpt[0]
+
+    @property
     def in_vendor_file(self) -> bool:
         return self.place is not None and formats.is_vendor_file(self.place.file)
 

@@ -35,6 +35,10 @@ DRIVER = re.compile(
     rf"{_PROGRAM}(?:(?:clang|gcc|cc|[cg]\+\+|clang\+\+|hipcc|cc1|cc1plus|ninja)(?:-\d+)?: (?:fatal )?error: "
     r"|nvcc (?:fatal|error) *: |ld(?:\.\w+)?: (?=cannot find ))(?P<message>.+)"
 )
+MISSING_NAME = re.compile(
+    r"undeclared|is undefined|not declared|unknown type name|no member named|has no member|implicit declaration"
+    r"|cannot find |undefined (?:reference|(?:hidden )?symbol)"
+)
 EXHAUSTED = re.compile(r"No space left on device|Disk quota exceeded|[Oo]ut of memory|Cannot allocate memory")
 # Only says that something before it failed.
 SUMMARY = re.compile(
