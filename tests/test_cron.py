@@ -4,6 +4,7 @@ import pytest
 
 from orchestrator.commands.cron.due import is_due
 from orchestrator.evidence.models import Gate
+from tests.rigs.boxes import plain_targets
 from tests.rigs.github import forge_for
 from tests.rigs.lab import git
 
@@ -54,6 +55,21 @@ def test_a_fork_runs_only_at_its_approved_head(lab):
     lab.train("cron")
     assert github.statuses(approved) == {"train/build/sparky": ("success", "main+210: builds")}
     assert (github.comments(210), len(lab.ledger("build-start")), lab.ledger("serve-start")) == ([], 1, [])
+
+
+def test_a_bots_branch_needs_approval_or_a_place_in_authors(lab):
+    plain_targets(lab, box={})
+    lab.config["cron"] = {"check_prs": True, "stacks": ["main+197"], "authors": ["Renovate[bot]", "dependabot"]}
+    github = forge_for(lab, 197, author="dependabot[bot]", author_type="Bot")
+    github.add_pull(204, author="renovate[bot]", author_type="Bot")
+
+    out = lab.train("cron").out
+    assert "#197 does not run: it is from a bot, and `dependabot[bot]` is not in `cron.authors`" in out
+    assert ("main+204" in out, "main+197" in out) == (True, False)
+
+    lab.config["cron"]["stacks"] = []
+    lab.train("approve", 197)
+    assert "a build check of main+197" in lab.train("cron").out
 
 
 def ended(verdict, identity="now", cancelled=False):

@@ -42,9 +42,9 @@ def test_open_pulls_come_from_every_page(github, forge):
     github.add_pull(4, head=HEAD, open=False)
 
     assert forge.open_pulls() == [
-        Pull(1, "A change", "dev", HEAD, "topic", "main", True, False, (), False),
-        Pull(2, "Fix", "guest", "b" * 40, "topic", "v1", True, True, ("train",), True),
-        Pull(3, "A change", "", HEAD, "topic", "main", True, True, (), False),
+        Pull(1, "A change", "dev", HEAD, "topic", "main", True, False, (), False, False),
+        Pull(2, "Fix", "guest", "b" * 40, "topic", "v1", True, True, ("train",), True, False),
+        Pull(3, "A change", "", HEAD, "topic", "main", True, True, (), False, False),
     ]
     assert forge.pull(4).number == 4
 
@@ -158,8 +158,77 @@ def test_errors_name_the_fix_and_never_the_token(github, forge, pauses, status, 
 
 
 def test_a_validation_error_gives_the_forges_reason(forge):
-    with pytest.raises(ForgeError, match="422: Validation Failed; No commit found for SHA: abc"):
+    with pytest.raises(ForgeError, match=r"422: No commit found for SHA: abc. Check that the commit"):
         forge.put_status("abc", "train/strix", "success", "")
+
+
+@pytest.fixture
+def limited(github, pauses):
+    """With github.com's limits, and a clock that only train's pauses move."""
+    github.rate_limited, github.clock = True, lambda: sum(pauses)
+    return github
+
+
+def test_writes_are_a_second_apart_and_never_meet_the_minutes_limit(limited, forge, pauses):
+    for number in range(88):
+        forge.put_status(f"{number:040x}".replace("0", "b"), f"train/{number}", "success", "main+1")
+    with connect("/a/local/path", **limited.config) as another:
+        another.put_comment(1, "fail")
+        another.put_comment(1, "pass")
+        assert not another.put_comment(1, "pass")
+    assert (len(limited.writes), limited.write_times, pauses) == (90, list(range(1, 91)), [1] * 90)
+
+
+def test_the_hours_limit_stops_the_writes_and_says_until_when(limited, forge):
+    limited.write_times = [-3000 + 5 * number for number in range(499)]
+    assert forge.put_status(HEAD, "train/sparky", "success", "main+1")
+    for _ in range(2):
+        with pytest.raises(ForgeError, match=r"rate limit.* again at"):
+            forge.put_status(HEAD, "train/strix", "success", "main+1")
+    assert [request.method for request in limited.requests].count("POST") == 2
+
+
+def test_an_enterprise_server_without_limits_is_not_paced(forge, pauses):
+    assert forge.put_comment(1, "pass")
+    assert pauses == []
+
+
+def test_a_commit_that_is_full_of_statuses_asks_for_a_push_and_is_not_left_green(github, forge):
+    for _ in range(998):
+        github.add_status(HEAD, context="train/strix", state="error", description="earlier")
+    for stack, state in (("main+1", "success"), ("main+1+2", "error")):
+        assert forge.put_status(HEAD, "train/strix", "success", stack)
+        assert github.statuses(HEAD)["train/strix"][0] == state
+    with pytest.raises(ForgeError, match=r"Validation Failed; .*maximum number of statuses\. .*Push a new commit"):
+        forge.put_status(HEAD, "train/strix", "success", "main+1+2")
+    assert forge.put_status(HEAD, "train/sparky", "success", "main+1")
+
+
+@pytest.mark.parametrize("login", ["train-bot", "github-actions[bot]"])
+@pytest.mark.parametrize("permissions", [set(), {"statuses"}, {"pull_requests"}])
+def test_a_token_that_cannot_write_is_found_out_and_nothing_is_written(github, forge, login, permissions):
+    github.login = login
+    forge.check_token()
+    github.may_write = permissions
+    with pytest.raises(ForgeError, match=r"403.*needs write access to pull requests and commit statuses"):
+        forge.check_token()
+    assert github.writes == []
+
+
+@pytest.mark.parametrize(
+    ("details", "by_bot"),
+    [
+        ({"author": "dependabot[bot]", "author_type": "Bot"}, True),
+        ({"author": "Copilot", "author_type": "Bot"}, True),
+        ({"author": "Renovate-Bot"}, True),
+        ({"author": "gitea-actions"}, True),
+        ({"author": "ci", "branch": "renovate/serde-1.x"}, True),
+        ({"author": "talbot", "branch": "renovate-the-parser"}, False),
+    ],
+)
+def test_a_bot_is_known_by_its_type_name_or_branch(github, forge, details, by_bot):
+    github.add_pull(2, head=HEAD, **details)
+    assert (forge.pull(2).by_bot, forge.pull(2).from_fork) == (by_bot, False)
 
 
 def test_a_redirected_write_stays_a_write(github, forge):

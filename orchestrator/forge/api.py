@@ -20,6 +20,7 @@ _RETRIES = 3
 _PATIENCE_S = 120
 _MAX_REDIRECTS = 5
 _MAX_PAGES = 200
+_BETWEEN_WRITES_S = 1
 _PERMISSIONS = {
     "github": "write access to pull requests and commit statuses (classic tokens: the repo scope)",
     "gitea": "the scopes write:repository, write:issue and read:user, and its account needs write access",
@@ -34,6 +35,7 @@ class Api:
         self._token = token
         self._http = http
         self._stay_away: tuple[float, ForgeError] | None = None
+        self._is_paced = address.kind == "github"
 
     def require_token(self) -> None:
         if self._token is None:
@@ -71,7 +73,13 @@ class Api:
             page = response.url.copy_with(query=httpx.URL(response.links["next"]["url"]).query)
         raise ForgeError(f"{url} has more than {_MAX_PAGES} pages, which is train's limit. Check `forge.api`.")
 
-    def send(self, method: str, target: str | httpx.URL, body: Mapping[str, str] | None = None) -> httpx.Response:
+    def write(self, method: str, url: str, body: Mapping[str, object] | None) -> None:
+        # Before the first one too: the last write may have been another controller's.
+        if self._is_paced:
+            sleep(_BETWEEN_WRITES_S)
+        self.send(method, url, body)
+
+    def send(self, method: str, target: str | httpx.URL, body: Mapping[str, object] | None = None) -> httpx.Response:
         url = httpx.URL(target)
         headers = {"Authorization": f"Bearer {self._token.secret}"} if self._token else {}
         # httpx would follow a 301 with a GET, and a write to a renamed repository would seem to have worked.
@@ -80,6 +88,9 @@ class Api:
                 response = self._http.request(method, url, json=body, headers=headers)
             log.debug("%s %s: %s", method, url, response.status_code)
             if response.is_success:
+                # GitHub Enterprise Server has no limits until its administrator turns them on.
+                if "x-github-enterprise-version" in response.headers:
+                    self._is_paced = "x-ratelimit-limit" in response.headers
                 return response
             if response.next_request is None:
                 raise self._refusal(response)
@@ -123,12 +134,14 @@ class Api:
         if status in (403, 429) and pause is not None:
             fix = "Try again later." if self._token else f"A token raises it. {how_to_give_token(self._address)}"
             return TransientError(f"{cause} That is its rate limit. {fix}", status, pause)
-        return ForgeError(f"{cause} {self._fix(status)}", status)
+        return ForgeError(f"{cause} {self._fix(status, reason)}", status)
 
-    def _fix(self, status: int) -> str:
+    def _fix(self, status: int, reason: str) -> str:
         names = f"Check the PR number or commit, and the repository's name, {self._address.repository}."
         if status == 413:
             return "Raise the request size limit of the proxy in front of the forge."
+        if status == 422 and "maximum number of statuses" in reason:
+            return "GitHub keeps 1,000 for each commit and context. Push a new commit; an empty one will do."
         if status == 422:
             return "Check that the commit is in the repository and that the PR takes comments."
         if status not in (401, 403, 404):

@@ -1,9 +1,9 @@
 """What train does on a forge."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Literal, Self
 from urllib.parse import quote
 
@@ -22,6 +22,9 @@ MARKER = "<!-- train-gate -->"
 # GitHub's limits. Gitea's are looser, and gets the same text.
 _MAX_COMMENT = 65_536
 _MAX_DESCRIPTION = 140
+_MAX_STATUSES = 1_000
+_NO_ROOM = "GitHub takes no more statuses for this commit. Push a new one."
+_NO_COMMIT = "0" * 40
 _FOUR_BYTE_CHARACTER = re.compile("[\U00010000-\U0010ffff]")
 
 
@@ -37,13 +40,14 @@ class Pull:
     from_fork: bool  # the head is anything but a branch of the repository itself
     labels: tuple[str, ...]
     draft: bool
+    by_bot: bool
 
 
 @dataclass(frozen=True)
 class _Write:
     method: str
     url: str
-    body: dict[str, str] | None = None
+    body: Mapping[str, object] | None = None
 
 
 class Forge:
@@ -77,6 +81,12 @@ class Forge:
         except ForgeError as error:
             raise UsageError(str(error)) from None
         self._api.retrying(lambda: self._login)
+        for write in self._impossible_writes():
+            try:
+                self._api.retrying(partial(self._api.write, write.method, write.url, write.body))
+            except ForgeError as error:
+                if error.status != 422:
+                    raise
 
     def put_comment(self, number: int, body: str, gist: str = "") -> bool:
         """Make `body` train's one comment on the PR, unless that has the same `gist`. Returns whether it wrote."""
@@ -93,6 +103,15 @@ class Forge:
             line = line[: _MAX_DESCRIPTION - 1] + "…"
         return self._apply(lambda: self._status_writes(quote(sha, safe=""), _storable(context), state, line))
 
+    def _impossible_writes(self) -> list[_Write]:
+        """No forge tells what a token may write. But it checks that first, and only then calls a write invalid."""
+        status = f"{self._repo}/statuses/{_NO_COMMIT}"
+        if self.address.kind == "gitea":
+            # It answers 500 for an unknown commit, so the state is of the wrong type too.
+            return [_Write("POST", status, {"state": 0}), _Write("POST", f"{self._repo}/issues/0/comments", {})]
+        # A comment on a PR takes the same permission as opening one.
+        return [_Write("POST", status, {"state": "pending"}), _Write("POST", f"{self._repo}/pulls", {})]
+
     def _apply(self, missing_writes: Callable[[], list[_Write]]) -> bool:
         self._api.require_token()
         wrote = False
@@ -101,7 +120,7 @@ class Forge:
             nonlocal wrote
             for write in missing_writes():
                 wrote = True
-                self._api.send(write.method, write.url, write.body)
+                self._api.write(write.method, write.url, write.body)
 
         self._api.retrying(attempt)
         return wrote
@@ -127,10 +146,13 @@ class Forge:
         # GitHub ignores the case of a context. Gitea's usual order has ties, which can drop a status between pages.
         fold, query = (str.lower, {}) if github else (str, {"sort": "highestindex"})
         pages = self._api.get_all(f"{self._repo}/commits/{sha}/statuses", list[replies.Status], query)
-        earlier = (status for page in pages for status in page if fold(status.context) == fold(context))
+        earlier = [status for page in pages for status in page if fold(status.context) == fold(context)]
         latest = max(earlier, key=lambda status: status.id, default=None)
         if latest and (latest.state, latest.description or "") == (state, description):
             return []
+        if github and state == "success" and len(earlier) == _MAX_STATUSES - 1:
+            # A pass in the last place could never be withdrawn.
+            state, description = "error", _NO_ROOM
         body = {"context": context, "state": state, "description": description}
         return [_Write("POST", f"{self._repo}/statuses/{sha}", body)]
 
@@ -175,6 +197,7 @@ def _pull(reply: replies.PullRequest) -> Pull:
         from_fork=not reply.is_own_branch,
         labels=tuple(label.name for label in reply.labels or ()),
         draft=reply.draft,
+        by_bot=reply.is_by_bot,
     )
 
 

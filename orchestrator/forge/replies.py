@@ -1,10 +1,17 @@
 """The fields that train reads from a forge's JSON. GitHub and Gitea agree on them, except where noted."""
 
+import re
+
 from pydantic import AliasChoices, AliasPath, BaseModel, Field
+
+# Gitea marks no account as a bot, and neither forge marks an ordinary account that a bot logs in with.
+_BOT_NAME = re.compile(r".*(\[bot\]|[-_]bot)|(dependabot|renovate)(bot)?|(gitea|forgejo)-actions", re.IGNORECASE)
+_BOT_BRANCHES = ("dependabot/", "renovate/", "snyk-fix-", "snyk-upgrade-")
 
 
 class Account(BaseModel):
     login: str
+    type: str = ""  # GitHub's alone
 
 
 class Viewer(BaseModel):
@@ -42,6 +49,12 @@ class PullRequest(BaseModel):
         # has no branch there.
         has_branch = bool(self.head.label) and not self.head.ref.startswith("refs/pull/")
         return has_branch and self.head.repo is not None and self.head.repo == self.base.repo
+
+    @property
+    def is_by_bot(self) -> bool:
+        if self.user and (self.user.type == "Bot" or _BOT_NAME.fullmatch(self.user.login)):
+            return True
+        return self.head.ref.startswith(_BOT_BRANCHES)
 
 
 class Comment(BaseModel):

@@ -55,9 +55,9 @@ def test_only_a_branch_of_the_repository_is_its_own(gitea, source):
     agit = commit(source, "agit")
     gitea.git_push("guest", repo, source, f"{agit}:refs/for/main/topic")
     expected = [
-        Pull(own, "topic", "dev", pushed, "main", False, ("train",), False),
-        Pull(2, "WIP: from a fork", "guest", forked, "main", True, (), True),
-        Pull(3, "agit", "guest", agit, "main", True, (), False),
+        Pull(own, "topic", "dev", pushed, "topic", "main", True, False, ("train",), False, False),
+        Pull(2, "WIP: from a fork", "guest", forked, "topic", "main", True, True, (), True, False),
+        Pull(3, "agit", "guest", agit, "refs/pull/3/head", "main", True, True, (), False, False),
     ]
 
     with connect(gitea.clone_url(repo), None, None, None) as forge:
@@ -123,6 +123,34 @@ def test_refusals_name_the_fix(gitea, source, monkeypatch):
         monkeypatch.setenv("GITEA_TOKEN", token)
         with connect(gitea.clone_url("dev/private"), None, None, None) as forge, pytest.raises(ForgeError, match=fix):
             act(forge)
+
+
+def test_a_token_that_cannot_write_is_found_out_and_nothing_is_written_or_paced(gitea, source, monkeypatch):
+    monkeypatch.setattr("orchestrator.forge.api.sleep", pytest.fail)
+    repo = "dev/tokens"
+    number, _ = repo_with_a_pull(gitea, repo, source)
+    refused = [gitea.tokens["guest"]]
+    for name, scopes in (("reader", "read:repository,write:issue"), ("silent", "write:repository,read:issue")):
+        refused.append(gitea.add_user(name, f"{scopes},read:user"))
+        gitea.in_repo(repo, "PUT", f"collaborators/{name}", permission="write")
+
+    with connect(gitea.clone_url(repo), None, None, None) as forge:
+        forge.check_token()
+        assert (gitea.comments(repo, number), gitea.statuses(repo, forge.pull(number).head)) == ([], [])
+        assert not [write for write in gitea.writes() if f"{repo}/statuses" in write or "/issues/0/" in write]
+        assert forge.put_comment(number, "pass")
+    for token in refused:
+        monkeypatch.setenv("GITEA_TOKEN", token)
+        with connect(gitea.clone_url(repo), None, None, None) as forge, pytest.raises(ForgeError, match=r"403.*write"):
+            forge.check_token()
+
+
+def test_renovate_is_a_bot_though_gitea_does_not_say_so(gitea, source):
+    repo_with_a_pull(gitea, "dev/bots", source)
+    gitea.push("dev/bots", source, "renovate/serde-1.x", commit(source, "bump"))
+    gitea.open_pull("dev/bots", "renovate/serde-1.x")
+    with connect(gitea.clone_url("dev/bots"), None, None, None) as forge:
+        assert [(pull.by_bot, pull.from_fork) for pull in forge.open_pulls()] == [(False, False), (True, False)]
 
 
 def test_a_gitea_that_hides_everything_from_strangers_is_recognised():

@@ -103,9 +103,10 @@ class Gitea:
         return sorted(self._all(repo, f"commits/{sha}/statuses", "&sort=highestindex"), key=lambda status: status["id"])
 
     def writes(self) -> list[str]:
-        """Each API request so far that was not a GET, from Gitea's access log."""
+        """Each API request so far that was not a GET and was not refused as invalid, from Gitea's access log."""
         lines = self.log.with_name("access.log").read_text().splitlines()
-        return [line for line in lines if " /api/v1/" in line and not line.startswith("GET ")]
+        calls = [line.strip() for line in lines if " /api/v1/" in line]
+        return [call for call in calls if not call.startswith("GET ") and not call.endswith(" 422")]
 
     def is_up(self) -> bool:
         try:
@@ -175,7 +176,7 @@ def _ini(folder: Path, port: int, extra: Mapping[str, Mapping[str, object]]) -> 
         "actions": {"ENABLED": False},
         "log": {
             "logger.access.MODE": "requests",
-            "ACCESS_LOG_TEMPLATE": "{{.Ctx.Req.Method}} {{.Ctx.Req.URL.Path}}",
+            "ACCESS_LOG_TEMPLATE": "{{.Ctx.Req.Method}} {{.Ctx.Req.URL.Path}} {{.ResponseWriter.Status}}",
         },
         "log.requests": {"MODE": "file", "FILE_NAME": folder / "access.log", "FLAGS": "none"},
     }

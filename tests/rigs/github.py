@@ -1,12 +1,14 @@
 """A STAND-IN for GitHub's REST API on loopback, written from GitHub's documentation. It is not GitHub.
 
-It answers as GitHub Enterprise does, under /api/v3, for one repository.
+It answers as GitHub Enterprise does, under /api/v3, for one repository. Like that, it has no rate limits until they
+are turned on: `rate_limited` gives it github.com's.
 """
 
 import json
 import re
 import subprocess
 import threading
+import time
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from itertools import count
@@ -21,6 +23,8 @@ class StandInPull:
     head: str | None = None  # None: whatever refs/pull/N/head is in the origin when asked
     title: str = "A change"
     author: str | None = "dev"
+    author_type: str = "User"
+    branch: str = "topic"
     base: str = "main"
     labels: list[str] = field(default_factory=list)
     fork: bool = False
@@ -61,6 +65,10 @@ class StandInGitHub:
         self.origin = origin
         self.login = "train-bot"  # ending in [bot], it is an App's token, which may not call /user
         self.private = False
+        self.may_write = {"statuses", "pull_requests"}
+        self.rate_limited = False
+        self.clock = time.monotonic
+        self.write_times: list[float] = []
         self.page_size = 100
         self.link_base: str | None = None
         self.pulls: dict[int, StandInPull] = {}
@@ -94,6 +102,10 @@ class StandInGitHub:
         comment = {"id": next(self._ids), "pull": number, "user": author and {"login": author}, "body": body}
         self._comments[comment["id"]] = comment
         return comment
+
+    def add_status(self, sha: str, **fields: str) -> dict:
+        self._statuses.append({"id": next(self._ids), "sha": sha, **fields})
+        return self._statuses[-1]
 
     def comments(self, number: int) -> list[str]:
         return [comment["body"] for comment in self._comments.values() if comment["pull"] == number]
@@ -138,7 +150,7 @@ class StandInGitHub:
             [int(part) if re.fullmatch(r"\d{1,9}", part) else part for part in inside[1].split("/")] if inside else []
         )
         if request.method != "GET":
-            reply = self._write(request, parts)
+            reply = self._refuse_write(parts) or self._write(request, parts)
             if reply[0] < 300:
                 self.writes.append(request)
             return reply
@@ -155,6 +167,18 @@ class StandInGitHub:
                 return _error(404, "Not Found")
         return self._page(found, inside[1], query)
 
+    def _refuse_write(self, parts: list):
+        now = self.clock()
+        for most, seconds in ((80, 60), (500, 3600)) if self.rate_limited else ():
+            recent = [then for then in self.write_times if then > now - seconds]
+            if len(recent) >= most:
+                wait = {"Retry-After": str(int(recent[0] + seconds - now) + 1)}
+                return 403, {"message": "You have exceeded a secondary rate limit."}, wait
+        self.write_times.append(now)
+        if ("statuses" if parts[:1] == ["statuses"] else "pull_requests") not in self.may_write:
+            return _error(403, "Resource not accessible by personal access token")
+        return None
+
     def _write(self, request: Request, parts: list):
         body = request.body
         if len(body.get("body", "")) > 65536:
@@ -168,15 +192,19 @@ class StandInGitHub:
             case "DELETE", "issues", "comments", comment if comment in self._comments:
                 del self._comments[comment]
                 return 204, None, {}
+            case "POST", "pulls" if not body:
+                return _error(422, 'Invalid request.\n\n"base", "head" weren\'t supplied.')
             case "POST", "statuses", sha:
-                if not re.fullmatch("[0-9a-f]{40}", str(sha)):
-                    return _invalid(f"No commit found for SHA: {sha}")
+                if not re.fullmatch("(?!0{40})[0-9a-f]{40}", str(sha)):
+                    return _error(422, f"No commit found for SHA: {sha}")
+                place = (sha, body["context"].lower())
+                if sum((status["sha"], status["context"].lower()) == place for status in self._statuses) >= 1000:
+                    return _invalid("This SHA and context has reached the maximum number of statuses.")
                 if len(body["description"]) > 140:
                     return _invalid("description is too long (maximum is 140 characters)")
                 if any(ord(character) > 0xFFFF for character in body["description"]):
                     return _invalid("description doesn't accept 4-byte Unicode")
-                self._statuses.append({"id": next(self._ids), "sha": sha, **body})
-                return 201, self._statuses[-1], {}
+                return 201, self.add_status(sha, **body), {}
         return _error(404, "Not Found")
 
     def _page(self, items: list, path: str, query: dict[str, str]):
@@ -193,8 +221,8 @@ class StandInGitHub:
             "number": pull.number,
             "state": "open" if pull.open else "closed",
             "title": pull.title,
-            "user": pull.author and {"login": pull.author},
-            "head": {"sha": head, "ref": "topic", "label": f"{pull.author}:topic", "repo": source},
+            "user": pull.author and {"login": pull.author, "type": pull.author_type},
+            "head": {"sha": head, "ref": pull.branch, "label": f"{pull.author}:{pull.branch}", "repo": source},
             "base": {"sha": "0" * 40, "ref": pull.base, "label": f"acme:{pull.base}", "repo": {"id": 1}},
             "labels": [{"name": name} for name in pull.labels],
             "draft": pull.draft,
@@ -232,7 +260,9 @@ class _Handler(BaseHTTPRequestHandler):
             return
         content = b"" if reply is None else json.dumps(reply).encode()
         self.send_response(status)
-        for name, value in {"X-GitHub-Request-Id": "stand-in", "Content-Length": len(content), **headers}.items():
+        usual = {"X-GitHub-Request-Id": "stand-in", "X-GitHub-Enterprise-Version": "3.15.0"}
+        usual |= {"X-RateLimit-Limit": "5000"} if self.github.rate_limited else {}
+        for name, value in {**usual, "Content-Length": len(content), **headers}.items():
             self.send_header(name, str(value))
         self.end_headers()
         self.wfile.write(content)

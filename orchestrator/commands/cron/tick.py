@@ -147,9 +147,9 @@ class Tick:
         return compose_commits(self._project.mirror.repo, spec, commit, list(heads.values()))
 
     def _allows(self, number: int, head: str) -> bool:
-        if not (allowed := self._trust.allows(number, head)):
-            self._waits(number, head, f"it is from a fork. Read it, then run `train approve {number}@{head[:12]}`")
-        return allowed
+        if objection := self._trust.objection(number, head):
+            self._waits(number, head, f"{objection}. Read it, then run `train approve {number}@{head[:12]}`")
+        return not objection
 
     def _waits(self, number: int, head: str, why: str) -> None:
         if AlreadySaid(self._db, "waiting").set(f"{number} {head}", why):

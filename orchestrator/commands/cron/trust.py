@@ -24,14 +24,20 @@ class Trust:
         with connect_forge(self._settings) as forge:
             return {pull.number: pull for pull in forge.open_pulls()}
 
-    def allows(self, number: int, head: str) -> bool:
+    def objection(self, number: int, head: str) -> str | None:
+        """Why this head may not run, if it may not."""
         with self._db.read() as session:
             if session.get(Approval, (number, head)):
-                return True
+                return None
         if not (pull := self.open_pulls.get(number)):
             with connect_forge(self._settings) as forge:
                 pull = forge.pull(number)
-        return not pull.from_fork or (bool(pull.author) and pull.author.casefold() in self._authors)
+        if pull.author and pull.author.casefold() in self._authors:
+            return None
+        if pull.from_fork:
+            return "it is from a fork"
+        # A bot pushes to the repository itself, but what it pushes is a stranger's release that nobody has read.
+        return f"it is from a bot, and `{pull.author}` is not in `cron.authors`" if pull.by_bot else None
 
 
 class Approved(TypedDict):
