@@ -34,11 +34,18 @@ def blocked_gate(lab):
     return controller, release
 
 
+def assert_each_run_waits_once(lab, slurm, other):
+    """The stack's run, and its control's."""
+    waiting = slurm.run("squeue", "--noheader", "--states=PENDING", "--format=%j").split()
+    assert sorted(waiting) == sorted(run.name for run in lab.folder.glob("boxes/*/runs/train-*"))
+    assert (len(waiting), slurm.jobs()[other]) == (2, "RUNNING")
+
+
 def test_a_gate_queues_behind_another_job_and_passes(lab, slurm):
     other = slurm.submit("exec sleep 600")
     slurm.wait_for_state(other, "RUNNING")
     lab.gate(GOOD, "--detach")
-    assert slurm.jobs() == {other: "RUNNING", other + 1: "PENDING"}
+    assert_each_run_waits_once(lab, slurm, other)
     assert f"Slurm's queue as job {other + 1}" in lab.train("status", expect=3).out
     assert not lab.ledger("build-start")
 
@@ -52,6 +59,29 @@ def test_cancel_withdraws_a_queued_gate_and_no_other_job(lab, slurm):
     other = slurm.submit("exec sleep 600")
     slurm.wait_for_state(other, "RUNNING")
     lab.gate(GOOD, "--detach")
+    assert lab.train("cancel", "--json").json["reason"] == "cancelled"
+    assert slurm.jobs() == {other: "RUNNING"}
+
+
+def test_the_logins_defaults_neither_hide_nor_change_nor_keep_the_job(lab, slurm):
+    lab.config["targets"]["strix"]["env"] |= {
+        "SQUEUE_PARTITION": "other",
+        "SQUEUE_STATES": "RUNNING",
+        "SCANCEL_PARTITION": "other",
+        "SCANCEL_INTERACTIVE": "true",
+        "SBATCH_PARTITION": "other",
+        "SBATCH_WAIT": "1",
+        "SBATCH_ARRAY_INX": "1-2",
+        "SBATCH_REQUEUE": "1",
+        "SBATCH_TIMELIMIT": "77",
+    }
+    other = slurm.submit("exec sleep 600")
+    slurm.wait_for_state(other, "RUNNING")
+    lab.gate(GOOD, "--detach")
+    assert f"Slurm's queue as job {other + 1}" in lab.train("status", expect=3).out
+    assert_each_run_waits_once(lab, slurm, other)
+    job = slurm.run("scontrol", "show", "job", other + 1).split()
+    assert {f"Partition={PARTITION}", "Requeue=0", "TimeLimit=01:17:00"} <= set(job)
     assert lab.train("cancel", "--json").json["reason"] == "cancelled"
     assert slurm.jobs() == {other: "RUNNING"}
 
@@ -90,6 +120,6 @@ def test_a_queued_job_that_someone_cancels_is_not_resubmitted(lab, slurm):
     other = slurm.submit("exec sleep 600")
     slurm.wait_for_state(other, "RUNNING")
     lab.gate(GOOD, "--detach")
-    slurm.run("scancel", other + 1)
+    slurm.run("scancel", *(job for job in slurm.jobs() if job != other))
     assert "before the runner started" in lab.train("resume", "--json", expect=3).json["reason"]
     assert slurm.jobs() == {other: "RUNNING"}
