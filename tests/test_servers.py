@@ -11,6 +11,7 @@ from orchestrator.config.load import load
 from orchestrator.contract.plan import Plan
 from orchestrator.errors import UsageError
 from orchestrator.plan.step_spec import check_spec
+from orchestrator.runner.serving import model_server
 from orchestrator.runner.serving.faults import FaultScan
 from orchestrator.runner.serving.known import KNOWN
 from orchestrator.runner.serving.lines import LineFinder, clue_of
@@ -169,6 +170,12 @@ def test_a_start_that_fails_is_named_by_its_last_errors(tmp_path, ending):
     limit = "60s" if "exit" in ending else "3s"
     result = check(tmp_path, scripted(tmp_path, start=start, **ending), timeouts={"ready": limit})
     assert (result.outcome, result.reason) == ("failed", "the server logged a fault: ERROR loader: bad tensor")
+
+
+def test_silence_after_an_error_is_not_waited_out(tmp_path, monkeypatch):
+    monkeypatch.setattr(model_server, "_SILENCE_AFTER_AN_ERROR", 0.2)
+    result = check(tmp_path, "echo ERROR a worker has died; sleep 600")
+    assert (result.reason, result.lasting) == ("the server logged a fault: ERROR a worker has died", False)
 
 
 @pytest.mark.parametrize("always_healthy", [False, True])

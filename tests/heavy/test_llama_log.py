@@ -41,7 +41,7 @@ def test_a_model_that_does_not_load_is_named(tmp_path, serve):
 
 
 def test_an_abort_is_named(tmp_path, serve):
-    result = check(tmp_path, f"{serve} --override-kv llama.block_count=int:9999")
+    result = check(tmp_path, f"{serve} --override-kv llama.expert_count=int:9999")
     assert (result.outcome, result.faults["panic"]) == ("failed", 1)
     assert "GGML_ASSERT" in result.reason
 

@@ -63,7 +63,7 @@ class FaultScan:
         sought = [
             pattern for key, own in self._patterns.items() if key not in ("allowed", "harmless") for pattern in own
         ]
-        self._finder = LineFinder([*sought, *required, *_BAD_LEVELS, "panicked"])
+        self._finder = LineFinder([*sought, *required, *_BAD_LEVELS, "Error:", "panicked"])
         self._compiled = {
             pattern: re.compile(pattern.encode()) for pattern in (*sought, *required, *allowed, *self._all("harmless"))
         }
@@ -149,7 +149,8 @@ class FaultScan:
             return "panic"
         if self.serving and self._matches("faults_once_serving", line):
             return "other"
-        if level in ("FATAL", "CRITICAL"):
+        # `Error:` is how a Rust or Go program gives up.
+        if level in ("FATAL", "CRITICAL") or line.startswith(b"Error:"):
             return "error"
         if level == "ERROR" or self._matches("errors", line):
             return None if self._leave_to_the_control(line) else "error"

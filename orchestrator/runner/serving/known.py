@@ -29,7 +29,7 @@ KNOWN: dict[str, ServerSettings] = {
         ],
         "crash": [r"terminate called ", r"Fatal Python error: "],
         "faults": [r"HSA_STATUS_ERROR_", r"HW Exception by GPU"],
-        "errors": [r"^Error:", r"undefined symbol", r":\d+: (?:fatal )?error: "],
+        "errors": [r"undefined symbol", r":\d+: (?:fatal )?error: "],
         "out_of_memory": [r"out of memory", r"OUT_OF_MEMORY", r"OutOfMemory", r"HSA_STATUS_ERROR_OUT_OF_RESOURCES"],
         "gpu_failed": [r"no (?:CUDA|ROCm)-capable device is detected", r"No (?:CUDA|HIP) GPUs are available"],
     },

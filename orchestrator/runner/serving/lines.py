@@ -36,11 +36,13 @@ class LineFinder:
         clues = {pattern: clue_of(pattern) for pattern in patterns}
         texts = set(filter(None, clues.values()))
         self._clues = [clue for clue in texts if not any(other in clue for other in texts - {clue})]
+        self._alphabet = set(b"".join(self._clues))
         self._clueless = [re.compile(pattern.encode(), re.MULTILINE) for pattern, clue in clues.items() if not clue]
 
     def lines_in(self, data: bytes) -> Iterator[bytes]:
         hits = [found.start() for pattern in self._clueless for found in pattern.finditer(data)]
-        for clue in self._clues:
+        absent = {byte for byte in self._alphabet if byte not in data}
+        for clue in filter(absent.isdisjoint, self._clues):
             position = data.find(clue)
             while position >= 0:
                 hits.append(position)

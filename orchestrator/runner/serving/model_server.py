@@ -39,6 +39,7 @@ _SMOKE_REQUEST = {
 _STARVED_KV_TOKENS = 4096
 _DRAIN_SECONDS = 30
 _WARM_LINE_SECONDS = 10
+_SILENCE_AFTER_AN_ERROR = 180
 _REQUIRED_LINE_SECONDS = 2
 _CRASHES = {
     128 + each: each.name for each in (signal.SIGABRT, signal.SIGSEGV, signal.SIGBUS, signal.SIGILL, signal.SIGFPE)
@@ -203,6 +204,7 @@ class ModelServer:
         try:
             self.check()
         except Failed as deeper:
+            deeper.lasting &= failure.lasting
             failure = deeper
         explained = signs.failure(str(failure), failure.excerpt, code or 1)
         explained.lasting &= failure.lasting
@@ -267,11 +269,19 @@ class ModelServer:
             return probe.connect_ex(("127.0.0.1", self._port)) == 0
 
     def _answers(self) -> bool:
+        # A server whose worker has died may neither exit nor get ready.
+        if time.monotonic() - self._process.last_output > _SILENCE_AFTER_AN_ERROR:
+            self._scan.uphold_start_errors(self._process.log.tail(1))
+            if self._scan.lines:
+                raise Stalled("the server fell silent after an error")
         if not self._accepts():
             return False
         ours = processes.started_by(self._attempt.run.path, self._attempt.supervisor)
         # A container's listener belongs to its engine, which is why `stop` exists.
         if not self._profile["stop"] and processes.listens_on(self._port, ours) is False:
+            # A server that listens while it loads may have failed and gone in between.
+            if not self._accepts():
+                return False
             raise Trouble(f"another program took port {self._port}", retry=True)
         status = self._status_of(self._profile["ready"])
         if status == 401:
