@@ -79,6 +79,7 @@ PRESENCE = {
     "no device is open, and there is no tool": ("amd", {"in_container": True}, None, None, False),
     "another vendor's device": ("nvidia", {"opened": HIP}, seen(9), seen(9), False),
     "it only looked for GPUs": ("nvidia", {"opened": CUDA, "mapped": CUDA[:2]}, seen(), seen(), False),
+    "it only looked, in a container": ("nvidia", {"opened": CUDA, "in_container": True}, seen(9), seen(9), False),
     "a GB10 in a container": ("nvidia", {"opened": CUDA, "mapped": CUDA, "in_container": True}, seen(), seen(), True),
     "the host's pids": ("amd", {"opened": HIP, "in_container": True}, seen(9), seen(9000, [4711]), True),
     "a container's empty list": ("amd", {"opened": HIP, "in_container": True}, seen(9), seen(9), None),
@@ -179,7 +180,7 @@ def test_only_new_lines_about_this_jobs_gpu_end_it(kmsg, line, served, name):
         with pytest.raises(Failed) as caught:
             watch.check()
     assert (str(caught.value), caught.value.excerpt) == (f"{name}: {line}", line)
-    assert bool(caught.value.sign) is ("faulted" not in name)
+    assert bool(caught.value.sign) is caught.value.retry is ("faulted" not in name)
 
 
 def test_a_failure_that_a_hang_caused_takes_its_name_and_quotes_both_logs(kmsg):
@@ -212,7 +213,7 @@ def test_a_hang_ends_the_workload_at_once(tmp_path, kmsg):
     run = bench.plan(checks=[Step("j", job=job)], **stand_in_gpu(tmp_path / "gpu"))
     began = time.monotonic()
     Worker(run, None, None).work()
-    [result] = [result for result in run.saved().values() if result.step == "j"]
+    *_, result = [result for result in run.saved().values() if result.step == "j"]
     assert (result.outcome, result.reason) == ("failed", f"the GPU hung: {xid(119, 1)}")
     assert result.sign and time.monotonic() - began < 50
 

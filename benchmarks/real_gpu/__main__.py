@@ -9,6 +9,8 @@ import tempfile
 import time
 from pathlib import Path
 
+from orchestrator.runner.box.gpu import presence
+
 HERE = Path(__file__).parent
 REQUESTS = """python3 -c '
 import os, urllib.request
@@ -90,13 +92,13 @@ def try_it(folder: Path) -> dict[str, bool]:
         took = f"in {time.monotonic() - began:.0f} s with its control"
         checks[f"the same server fails when it {what}, {took}"] = code == 1 and "not on the GPU" in comment
 
-    if os.access("/dev/kmsg", os.R_OK) and "NVRM" in subprocess.getoutput("dmesg"):
+    if presence.has_host_pids() and "NVRM" in subprocess.getoutput("dmesg"):
         began = time.monotonic()
         code, comment = train(folder, arch, served, "gate", "main+4")
         took = f"in {time.monotonic() - began:.0f} s with its control"
         checks[f"a fault that only the kernel logs fails the gate, {took}"] = code == 1 and "NVRM: Xid" in comment
     else:
-        print("Left out: a fault that only the kernel logs, since its log cannot be read here.")
+        print("Left out: a fault that only the kernel logs, since its log cannot be read here or gives other pids.")
 
     code, said = train(folder, "sm_75" if arch != "sm_75" else "sm_80", served, "gate", "main", "--json")
     checks["a target with another arch is refused"] = code == 3 and f"({arch})" in json.loads(said)["reason"]

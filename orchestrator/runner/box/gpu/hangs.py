@@ -47,7 +47,7 @@ class HangWatch:
             return ended
         if str(ended) == str(found):
             return found
-        return Failed(str(found), f"{found.excerpt}\n{ended}\n{ended.excerpt}".strip(), sign=found.sign)
+        return Failed(str(found), f"{found.excerpt}\n{ended}\n{ended.excerpt}".strip(), found.retry, found.sign)
 
     def _read(self) -> None:
         for line in self._log.new_lines() if self._log else []:
@@ -60,9 +60,9 @@ class HangWatch:
         excerpt = "\n".join([*self._forebodings, line])
         for name, pattern in _OF_THE_GPU.items():
             if re.search(pattern, line):
-                return Failed(f"{name}: {line}", excerpt, sign=_SIGN)
+                return Failed(f"{name}: {line}", excerpt, retry=True, sign=_SIGN)
         if (hung := _PROCESS_HUNG.search(line)) and self._is_ours(int(hung[1])):
-            return Failed(f"the GPU hung: {line}", excerpt, sign=_SIGN)
+            return Failed(f"the GPU hung: {line}", excerpt, retry=True, sign=_SIGN)
         # A test may fault on purpose. A server's CUDA context does not recover, whatever it answers.
         if self._served and (faulted := _PROCESS_FAULTED.search(line)) and self._is_ours(int(faulted[1])):
             return Failed(f"the server faulted on the GPU: {line}", excerpt)

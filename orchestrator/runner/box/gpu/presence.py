@@ -43,8 +43,11 @@ def is_on_gpu(vendor: str, pids: Collection[int], before: GpuReading | None, now
     grew = _memory_grew(before, now)
     if grew or (grew is None and _CUDA_CONTEXT in mapped):
         return True
-    would_be_listed = listed is not None and has_host_pids() and not any(map(_VULKAN.search, mapped))
-    return False if would_be_listed else None
+    if any(map(_VULKAN.search, mapped)):
+        return None
+    would_be_listed = listed is not None and has_host_pids()
+    has_no_context = grew is False and _CUDA_CONTEXT in opened - mapped
+    return False if would_be_listed or has_no_context else None
 
 
 def is_anything_on_gpu(before: GpuReading | None, now: GpuReading | None) -> bool | None:
