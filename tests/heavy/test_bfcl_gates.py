@@ -8,6 +8,7 @@ from orchestrator.kinds.bfcl.dataset import load
 from orchestrator.kinds.bfcl.draw import Draw
 from tests.rigs.lab import GOOD, commit, squash
 from tests.rigs.llama_lab import BROKEN, UNCHANGED, serve_a_real_model
+from tests.rigs.stored import bfcl, gate_record
 
 pytestmark = pytest.mark.heavy
 
@@ -38,8 +39,9 @@ def test_an_early_pass_states_its_bound_and_never_stands_in_for_a_full_one(lab):
     full = lab.gate("212").gate(job="bfcl-paired")
     assert (full["reused"], full["n"], full["reference"]["spec"]) == (False, 995, "main")
 
+    # The base, which passed before, now fails too, so the box is blamed.
     lab.knobs(strix={"fault": "http_503", "at_sample": 20})
-    failed = lab.gate("210", "--fast", expect=1).gate(job="bfcl-paired")
+    failed = lab.gate("210", "--fast", expect=3).gate(job="bfcl-paired")
     assert (failed["metrics"], "503" in failed["reason"]) == ({}, True)
 
 
@@ -72,3 +74,13 @@ def test_atlas_responses_are_rescored_and_lopsided_flips_fail_equal_totals(lab):
 
     strix["gates"][0]["expect"] = {"overall_accuracy": {"min": 80}}
     assert "overall_accuracy is 11.26, under its minimum of 80" in lab.gate(GOOD, expect=1).json["reason"]
+
+
+def test_an_import_spares_a_fast_gate_the_bases_hours(lab):
+    squash(lab.engine, 197, 204)
+    del lab.only("strix", jobs=["bfcl-st995"])["gates"][0]["expect"]
+    (lab.folder / "record.json").write_text(json.dumps(gate_record(metrics=bfcl(1.0, 1.0))))
+    lab.train("import", "record.json", "-t", "strix", "--profile", "s19")
+    gate = lab.gate("212", "--fast").gate(job="bfcl-paired")
+    assert (gate["n"], gate["reference"]["imported"]) == (995, True)
+    assert len(lab.ledger("serve-start")) == 1
