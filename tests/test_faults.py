@@ -26,6 +26,7 @@ LINES = {
     "hipErrorIllegalAddress": "illegal_address",
     "Memory access fault by GPU node-1": "illegal_address",
     f"{AT}  WARN scheduler: KV cache exhausted": "other",
+    f"{AT}  WARN scheduler: Request TIMEOUT: the reply was cut at the server's deadline": "other",
     f"{AT}  WARN ops: _rocm.so: undefined symbol: _Z12silu_and_mul": "error",
     "warmup.hip:12:5: error: couldn't allocate output register for constraint 'f'": "error",
 }

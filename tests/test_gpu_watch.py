@@ -9,7 +9,7 @@ import pytest
 from orchestrator.contract.plan import Step
 from orchestrator.runner.box.gpu import GpuProcess, GpuReading, kernel_log, presence, throttling
 from orchestrator.runner.box.gpu.hangs import HangWatch
-from orchestrator.runner.endings import Failed
+from orchestrator.runner.endings import Failed, Hung
 from orchestrator.runner.steps import doctor, preflight
 from orchestrator.runner.worker import Worker
 from tests.rigs.boxes import Bench, stand_in_gpu
@@ -180,7 +180,7 @@ def test_only_new_lines_about_this_jobs_gpu_end_it(kmsg, line, served, name):
         with pytest.raises(Failed) as caught:
             watch.check()
     assert (str(caught.value), caught.value.excerpt) == (f"{name}: {line}", line)
-    assert bool(caught.value.sign) is caught.value.retry is ("faulted" not in name)
+    assert isinstance(caught.value, Hung) is ("faulted" not in name)
 
 
 def test_a_failure_that_a_hang_caused_takes_its_name_and_quotes_both_logs(kmsg):

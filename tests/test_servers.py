@@ -161,7 +161,7 @@ def test_only_a_target_with_no_probe_may_choose_the_cpu(tmp_path, probe):
 def test_a_hang_ends_the_job_at_once_under_its_own_name(tmp_path):
     result = check(tmp_path, scripted(tmp_path, later=[HANG]), run=f"{ASK}; sleep 600")
     assert (result.outcome, result.reason, result.faults["gpu_hang"]) == ("failed", f"the GPU hung: {HANG}", 1)
-    assert result.transient and not result.lasting
+    assert result.hung and not result.lasting
 
 
 @pytest.mark.parametrize("ending", [{"exit": 1}, {"never_listens": True}])

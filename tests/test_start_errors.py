@@ -46,3 +46,21 @@ def test_a_base_that_begins_to_log_an_error_has_fallen(lab):
     assert lab.gate("main", expect=1).json["blame"] == "base"
     lab.train("accept", "--why", "it is harmless")
     lab.gate("main")
+
+
+def test_a_stack_whose_error_no_control_can_explain_does_not_pass(lab):
+    serving(lab)
+    lab.config["targets"]["box"]["build"] = {"run": "test -e mended"}
+    lab.pull_request(1, {"mended": ""})
+    assert "list it under `faults.allow`" in lab.gate("main+1", expect=3).json["reason"]
+
+
+@pytest.mark.parametrize(("hangs", "code", "blame"), [("[ -e bad ]", 1, "stack"), ('mkdir "$LAB/once"', 3, None)])
+def test_a_hang_blames_a_pr_only_if_it_repeats_and_is_never_retried_into_a_pass(lab, hangs, code, blame):
+    serving(lab)
+    lab.config["retries"] = 2
+    (profile,) = (lab.config["profiles"][gate["profile"]] for gate in lab.config["targets"]["box"]["gates"])
+    profile["serve"] = f"if {hangs}; then echo 'HW Exception by GPU node-1 reason :GPU Hang'; fi; {profile['serve']}"
+    lab.pull_request(1, {"bad": ""})
+    ran = lab.gate("main+1", expect=code)
+    assert (ran.json["blame"], "the GPU hung" in ran.json["reason"]) == (blame, True)

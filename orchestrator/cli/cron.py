@@ -44,7 +44,7 @@ def approve(
     _config: ConfigFile = None,
     _verbose: Verbose = False,
 ) -> None:
-    """Let `train cron` run one head of a fork's PR on your boxes. A later push is not approved."""
+    """Let `train cron` run one head of a fork's or bot's PR on your boxes. A later push is not approved."""
     project = project_of(context)
     from orchestrator.commands.cron import trust
     from orchestrator.report.templates import render_markdown

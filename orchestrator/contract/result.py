@@ -62,6 +62,7 @@ class Result:
     """Whether nothing that is installed or repaired on the box could mend a failure."""
     transient: bool = False
     """Whether a failure's sign is of a kind that passes by itself."""
+    hung: bool = False
     software: dict[str, str] = field(default_factory=dict)
     """For a lasting failure: the times of the places where packages and tools are installed."""
     started: float = 0

@@ -17,7 +17,7 @@ from orchestrator.contract.result import Result
 from orchestrator.contract.secrets import as_secrets, redact_all, redact_file, secrets_in
 from orchestrator.runner.box import machine, outside, processes
 from orchestrator.runner.box.shell import Env, Shell
-from orchestrator.runner.endings import Ended, Failed, Outlasted, Trouble
+from orchestrator.runner.endings import Ended, Failed, Hung, Outlasted, Trouble
 from orchestrator.runner.folder import RunFolder
 
 _NEARLY_FULL = 1_000_000
@@ -136,7 +136,7 @@ class LiveAttempt:
         result.metrics, result.subsets, result.samples = {}, {}, None
         if isinstance(ended, Failed):
             result.sign, result.lasting = ended.sign, ended.lasting and not ended.sign
-            result.transient = ended.retry
+            result.transient, result.hung = ended.retry, isinstance(ended, Hung)
             result.software = outside.installed_software(self.environment) if result.lasting else {}
         elif isinstance(ended, Outlasted):
             result.stopped = "outlasted"

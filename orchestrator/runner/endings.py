@@ -31,6 +31,13 @@ class Stalled(Failed):
         self.lasting = False
 
 
+class Hung(Failed):
+    """The GPU hung or was reset. Code can cause that and so can chance, so a second try may not turn it into a pass."""
+
+    def __init__(self, reason: str, excerpt: str = "") -> None:
+        super().__init__(reason, excerpt, sign="the GPU hung or was reset; check its driver and the kernel's log")
+
+
 class Trouble(Ended):
     """There is no answer, and the code is not to blame."""
 

@@ -68,7 +68,7 @@ class Needs(Section):
 
 
 class Gpu(Section):
-    probe: bool = Field(True, description="Read nvidia-smi, amd-smi or rocm-smi before each gate.")
+    probe: bool = Field(True, description="Read and watch the GPU in each gate. False for a CPU target.")
     wait: Seconds = Field(3600.0, description="How long to wait for a busy GPU, or for memory.")
     allow: Many[Pattern] = Field([], description="Names of processes that may share the GPU.")
 
@@ -140,7 +140,7 @@ class Profile(Section):
 class Cron(Section):
     stacks: Many[Text] = Field([], description="Gated whenever their content changes.")
     label: Text | None = Field(None, description="Open PRs with this label form the candidate stack.")
-    authors: Many[Text] = Field([], description="People whose forks may run unattended.")
+    authors: Many[Text] = Field([], description="People whose forks, and bots whose PRs, may run unattended.")
     check_prs: bool = Field(False, description="Give every trusted open PR a build-only check.")
     post: bool = Field(False, description="Post comments and statuses.")
     tries: PositiveInt = Field(3, description="How often the same content is gated while it stays incomplete.")

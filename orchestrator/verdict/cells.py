@@ -42,7 +42,8 @@ def judge_cell(cell: Cell) -> Judgement:
     if judged.status != "pass" or cell.is_build or cell.role != "candidate":
         return judged
     judged = replace(judged, notes=[*judged.notes, *start_errors.notes(attempt, cell.reference)])
-    if kind_of(cell.rules).compared_across_targets and start_errors.unexplained(attempt, cell.reference):
+    # A base's first result has nothing before it, and is what later ones are held against.
+    if cell.gate and not cell.gate.stack.is_bare and start_errors.unexplained(attempt, cell.reference):
         return Judgement("incomplete", f"{judged.notes[-1]}; if it is harmless, list it under `faults.allow`")
     comparison = attempt.compared_with(cell.reference, cell.expect)
     relative = limits.relative_metrics(cell.expect)

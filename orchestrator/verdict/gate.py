@@ -6,6 +6,7 @@ from orchestrator.evidence.columns import Blame, GateState, Word
 from orchestrator.evidence.models import Cell, Gate
 from orchestrator.figures import some
 from orchestrator.kinds import kind_of
+from orchestrator.verdict import start_errors
 from orchestrator.verdict.cells import Judgement, judge_cell, with_ruling
 from orchestrator.verdict.parity import judge_parity, peers_of, printed_by
 
@@ -120,6 +121,10 @@ def _weaker_evidence(checks: list[Cell], judged: dict[int, Judgement]) -> list[s
     stood_in: dict[str, list[str]] = {}
     for cell in checks:
         judgement, facts, step = judged[cell.id], cell.reference_facts, f"{cell.target} {cell.label}"
+        if cell.attempt and start_errors.unexplained(cell.attempt, cell.reference):
+            unjudged.setdefault((cell.target, judgement.because), []).append(
+                "the errors that the server logs as it starts"
+            )
         if judgement.unjudged:
             unjudged.setdefault((cell.target, judgement.because), []).extend(judgement.unjudged)
         if cell.reference and facts.get("only_supports"):

@@ -92,7 +92,9 @@ def _answers(side: Side) -> dict[tuple[str, str], dict[str, Answer]]:
         return attempt.outcome != "trouble", not attempt.imported, not passed_unscored, attempt.created, cell.id
 
     found: dict[tuple[str, str], dict[str, Answer]] = {}
-    for cell, attempt in sorted(((cell, cell.attempt) for cell in side.cells if cell.attempt), key=rank):
+    # An import may also serve another job with the same draw, and is shown under its own.
+    answers = [(cell, cell.attempt) for cell in side.cells if cell.attempt and cell.attempt.job == cell.job]
+    for cell, attempt in sorted(answers, key=rank):
         by_series = found.setdefault((cell.target, cell.job or ""), {})
         by_series.pop(cell.series, None)
         by_series[cell.series] = cell, attempt

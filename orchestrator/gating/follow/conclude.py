@@ -5,6 +5,7 @@ import time
 from dataclasses import replace
 
 from orchestrator.boxes.mode import Mode
+from orchestrator.errors import TrainError
 from orchestrator.evidence import queries
 from orchestrator.evidence.columns import Heads, Origin
 from orchestrator.evidence.drift import drift_of
@@ -54,7 +55,10 @@ def check_new_base(workspace: Workspace, gate_id: int, tip: CommitId, mode: Mode
     with workspace.db.read() as session:
         gate = session.get_one(Gate, gate_id)
         moved = f"{gate.stack.base_name} moved to {tip[:10]}"
-        now = restack(workspace.repo, replace(gate.stack, base=tip), gate.stack.prs)
+        try:
+            now = restack(workspace.repo, replace(gate.stack, base=tip), gate.stack.prs)
+        except TrainError as error:
+            return Heads(unknown=str(error))
         if now.conflicts:
             return Heads(stale=f"{moved}, and the stack no longer merges")
         reached = [] if now.is_bare else targets_reached(session, workspace.repo, gate, now)

@@ -39,7 +39,10 @@ def check_heads(workspace: Workspace, gate_id: int, pinned_too: bool = False) ->
     if not moved:
         return heads
     what = " and ".join(f"{label} moved to {tip[:10]}" for label, tip in moved.items())
-    now = restack(mirror.repo, stack, [replace(pr, head=moved.get(pr.label, pr.head)) for pr in stack.prs])
+    try:
+        now = restack(mirror.repo, stack, [replace(pr, head=moved.get(pr.label, pr.head)) for pr in stack.prs])
+    except TrainError as error:
+        return heads | {"unknown": str(error)}
     if now.conflicts:
         return heads | {"stale": f"{what}, and the stack no longer merges"}
     with workspace.db.read() as session:

@@ -49,7 +49,7 @@ def _has_failed_alike(inquiry: Inquiry, base: Stack) -> bool:
 
 
 def _against_the_stack(inquiry: Inquiry, sound: Stack) -> Ruling:
-    # The port may have been freed, or the network have come back, just before the control ran.
-    if inquiry.ours.result.transient and inquiry.times_asked == 1:
+    # The port may have been freed, or the GPU have recovered, just before the control ran.
+    if (inquiry.ours.result.transient or inquiry.ours.result.hung) and inquiry.times_asked == 1:
         raise AskAgain(afresh=True)
     return blame.on_what_was_added(inquiry, sound)

@@ -92,6 +92,13 @@ class Inquiry:
         step = (self.cell.target, self.cell.step)
         return sum((cell.target, cell.step) == step and cell.role != "reference" for cell in self.gate.cells)
 
+    @property
+    def earlier_hang(self) -> Attempt | None:
+        """Of this same step, in this gate."""
+        step = ("superseded", self.cell.target, self.cell.step)
+        attempts = [cell.attempt for cell in self.gate.cells if (cell.role, cell.target, cell.step) == step]
+        return next((attempt for attempt in attempts if attempt and attempt.result.hung), None)
+
     def falls(self, control: Attempt | None) -> bool:
         return judge(self.ours, self.cell.expect, control, self.cell.keeps_tests).status == "fail"
 

@@ -77,6 +77,8 @@ def _rule(inquiry: Inquiry) -> Ruling:
         return rule_on_failure(inquiry)
     if cell.is_build:
         return Ruling()
+    if hang := inquiry.earlier_hang:
+        raise Unanswered(f"{hang.result.reason}; its control did not hang, nor did a second try, so nobody is blamed")
     if kind_of(cell.rules).compared_across_targets and not inquiry.suspect:
         return rule_on_parity(inquiry)
     ruling = rule_on_scores(inquiry)

@@ -39,7 +39,7 @@ KNOWN: dict[str, ServerSettings] = {
         "memory_dip": [r"OOM watchdog: .*\[[12]/3\]"],
         "watchdog": [r"OOM watchdog: "],
         "loop_watchdog": [r"loop watchdog fired"],
-        "faults": [r"KV cache exhausted"],
+        "faults": [r"KV cache exhausted", r"Request TIMEOUT: "],
         "faults_once_serving": [r"Module '[^']*' not loaded"],
         "errors": [r"\bcu[A-Z]\w+ failed: status \d"],
         "out_of_memory": [r"OOM watchdog: ", r"failed: status 2\b"],

@@ -18,7 +18,7 @@ from orchestrator.contract.settings import ProfileSettings
 from orchestrator.runner.attempt import LiveAttempt, target_shell
 from orchestrator.runner.box import processes
 from orchestrator.runner.box.shell import SETUP_FAILED
-from orchestrator.runner.endings import Ended, Failed, Stalled, Trouble
+from orchestrator.runner.endings import Ended, Failed, Hung, Stalled, Trouble
 from orchestrator.runner.failure_cause import UNUSABLE_GPU, signs_in
 from orchestrator.runner.folder import RunFolder
 from orchestrator.runner.serving import chat
@@ -114,8 +114,7 @@ class ModelServer:
     def check(self) -> None:
         lines = self._scan.lines
         if self._scan.hang:
-            sign = "the GPU hung; check its driver and the kernel's log"
-            raise Failed(f"the GPU hung: {self._scan.hang}", "\n".join(lines), retry=True, sign=sign)
+            raise Hung(f"the GPU hung: {self._scan.hang}", "\n".join(lines))
         if lines:
             # The cause of a crash is often on later lines that have no level.
             later = self._process.log.tail().splitlines() if self._scan.counts["panic"] else []
@@ -203,6 +202,8 @@ class ModelServer:
             return killed
         try:
             self.check()
+        except Hung as hung:
+            return hung
         except Failed as deeper:
             deeper.lasting &= failure.lasting
             failure = deeper

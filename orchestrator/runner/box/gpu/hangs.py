@@ -8,9 +8,8 @@ from collections.abc import Callable, Collection
 
 from orchestrator.runner.box.gpu.kernel_log import KernelLog
 from orchestrator.runner.box.gpu.tools import addresses_in
-from orchestrator.runner.endings import Ended, Failed
+from orchestrator.runner.endings import Ended, Failed, Hung
 
-_SIGN = "the GPU hung or was reset; check its driver and firmware"
 _XID = r"NVRM: Xid \(\S+\): (?:{}),"
 # These end everybody's work on that GPU, whichever process they name.
 _OF_THE_GPU = {
@@ -47,7 +46,7 @@ class HangWatch:
             return ended
         if str(ended) == str(found):
             return found
-        return Failed(str(found), f"{found.excerpt}\n{ended}\n{ended.excerpt}".strip(), found.retry, found.sign)
+        return type(found)(str(found), f"{found.excerpt}\n{ended}\n{ended.excerpt}".strip())
 
     def _read(self) -> None:
         for line in self._log.new_lines() if self._log else []:
@@ -60,9 +59,9 @@ class HangWatch:
         excerpt = "\n".join([*self._forebodings, line])
         for name, pattern in _OF_THE_GPU.items():
             if re.search(pattern, line):
-                return Failed(f"{name}: {line}", excerpt, retry=True, sign=_SIGN)
+                return Hung(f"{name}: {line}", excerpt)
         if (hung := _PROCESS_HUNG.search(line)) and self._is_ours(int(hung[1])):
-            return Failed(f"the GPU hung: {line}", excerpt, retry=True, sign=_SIGN)
+            return Hung(f"the GPU hung: {line}", excerpt)
         # A test may fault on purpose. A server's CUDA context does not recover, whatever it answers.
         if self._served and (faulted := _PROCESS_FAULTED.search(line)) and self._is_ours(int(faulted[1])):
             return Failed(f"the server faulted on the GPU: {line}", excerpt)
