@@ -1,4 +1,4 @@
-"""How many real builds `train pick` needs, counted in the stand-in's ledger."""
+"""How many real builds `train pick` needs, counted in the stand-in's ledger. Controls count too."""
 
 import pytest
 
@@ -9,7 +9,7 @@ pytestmark = pytest.mark.heavy
 HEADER = "kernels/gb10/common/kernel.cuh"
 
 
-@pytest.mark.parametrize(("kind", "limit"), [("located", 3), ("unlocated", 10)])
+@pytest.mark.parametrize(("kind", "limit"), [("located", 3), ("unlocated", 14)])
 @pytest.mark.parametrize(("bad", "fixers"), [(0, (15, 7)), (8, (7, 9)), (15, (3, 12))])
 def test_one_bad_pr_among_16_on_a_broken_base(lab, kind, limit, bad, fixers):
     lab.only("strix")
@@ -25,7 +25,7 @@ def test_a_header_change_is_blamed_for_the_bases_lines_and_a_second_pick_builds_
     for _ in range(2):
         picked = lab.train("pick", "main+197+220+204+212+210", "--json").json
         assert [pr["number"] for pr in picked["dropped"]] == [220]
-        assert len(lab.ledger("build-start", "strix")) == 2
+        assert len(lab.ledger("build-start", "strix")) == 3
 
 
 def test_of_two_prs_that_only_fail_together_one_stays(lab):

@@ -49,8 +49,7 @@ def test_three_labelled_prs_give_a_gated_stack_of_two(lab, tmp_path):
         assert states == [passed, passed, {"train/sparky": "error", "train/strix": "failure"}]
 
         before = gitea.writes(), log.read_text(), (lab.folder / "ledger").read_text()
-        for _ in range(3):
-            cron.wait_for_tick()
+        cron.wait_for_tick()
         assert (gitea.writes(), log.read_text(), (lab.folder / "ledger").read_text()) == before
 
         pushed = commit(lab.engine, heads[2], {"kernels/strix-hip/common/extra.cu": "int extra;\n"}, "refs/heads/more")

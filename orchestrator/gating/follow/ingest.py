@@ -10,7 +10,7 @@ from orchestrator.evidence import queries
 from orchestrator.evidence.columns import untraced
 from orchestrator.evidence.models import Attempt, Cell, Run
 from orchestrator.gating import lifecycle
-from orchestrator.gating.follow.culprits import explain_build
+from orchestrator.gating.follow.culprits import explain_build, misses_a_removed_name
 from orchestrator.gating.workspace import Workspace
 from orchestrator.kinds import kind_of
 from orchestrator.schema.settings import Settings
@@ -31,6 +31,8 @@ def ingest(workspace: Workspace, settings: Settings, run_id: int, name: str, res
         found = session.get_one(Attempt, result.reused_attempt).result if result.reused_attempt else result
         try:
             diagnostics = explain_build(workspace.repo, settings, cell, run.gate.stack, found.diagnostics)
+            if cell.role == "candidate" and misses_a_removed_name(workspace.repo, run.gate.stack, result.diagnostics):
+                result.lasting = not result.sign
         except GitError:
             diagnostics = [untraced(error) for error in found.diagnostics]
     with workspace.db.write() as session:

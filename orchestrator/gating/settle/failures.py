@@ -1,6 +1,6 @@
 """A build or a job has failed. Does the base fail there too, now, on that box?"""
 
-from orchestrator.evidence.columns import Ruling
+from orchestrator.evidence.columns import Origin, Ruling
 from orchestrator.evidence.models import Attempt
 from orchestrator.gating.settle import blame
 from orchestrator.gating.settle.inquiry import AskAgain, Inquiry
@@ -36,8 +36,9 @@ def _outcome_of(inquiry: Inquiry, stack: Stack) -> Attempt:
     if inquiry.sees_only(stack):
         return inquiry.ours
     builds = inquiry.builds_of(stack)
-    # This can only spare a PR the blame, so it is not worth a build.
-    if builds and all(build.outcome == "failed" and build.result.lasting for build in builds):
+    # A stack that has never built can only spare a PR the blame. And `pick` asks only whether the box is sound.
+    is_pick = inquiry.gate.origin is Origin.PICK
+    if builds and all(build.outcome == "failed" and (build.result.lasting or is_pick) for build in builds):
         return builds[0]
     return inquiry.result_of(stack, fresh=True)
 
