@@ -7,7 +7,7 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 
-from orchestrator.contract.formats.replies import Reply, ToolCall
+from orchestrator.contract.formats.replies import Reply, ToolCall, joined_reply
 from orchestrator.runner.serving.chat import MAX_REPLY_BYTES, ChatError, MalformedCall, StreamCut, complete
 
 
@@ -205,3 +205,9 @@ def test_a_proxy_in_the_environment_is_ignored(monkeypatch):
         monkeypatch.setenv("http_proxy", proxy)
         monkeypatch.setenv("no_proxy", "")
         assert complete(url, {}, 30).text == "hi"
+
+
+def test_streamed_calls_that_share_an_index_are_told_apart_by_their_ids():
+    pieces = [{"index": 0, "id": name, "function": {"name": "add", "arguments": "{"}} for name in "ab"]
+    deltas = [{"tool_calls": [piece]} for piece in (*pieces, {"index": 0, "function": {"arguments": "}"}})]
+    assert joined_reply(deltas).calls == [("add", "{"), ("add", "{}")]

@@ -70,8 +70,7 @@ def test_the_report_shows_all_that_a_box_tells_of_its_gpu_and_progress():
     assert (
         keys(HardwareReport)
         == keys(Hardware)
-        == {field.name for field in dataclasses.fields(gpu.GpuReading)}
-        - {"processes", "addresses", "memory_elsewhere_mib"}
+        == {field.name for field in dataclasses.fields(gpu.GpuReading)} - {"processes", "addresses"}
     )
     assert keys(ProgressReport) == keys(Progress) | {"host", "role", "text"}
 

@@ -6,7 +6,7 @@ from orchestrator.commands.cron.due import is_due
 from orchestrator.evidence.models import Gate
 from tests.rigs.boxes import plain_targets
 from tests.rigs.github import forge_for
-from tests.rigs.lab import git
+from tests.rigs.lab import commit, git
 
 
 def head_of(lab, number):
@@ -95,3 +95,19 @@ def ended(verdict, identity="now", cancelled=False):
 )
 def test_only_new_content_and_incomplete_gates_are_due(earlier, due):
     assert bool(is_due(earlier, "now", tries=3)) is due
+
+
+def test_neither_a_strangers_fork_nor_a_bots_branch_runs_through_a_trusted_author(lab):
+    plain_targets(lab, box={"build": {"run": 'touch "$LAB/ran"'}})
+    branch = "dependabot/cargo/dep-2"
+    bots = commit(lab.engine, "main", {"dep": "2.0"}, f"refs/heads/{branch}")
+    git(lab.engine, "update-ref", "refs/pull/1/head", bots)
+    lab.pull_request(2, {"adapted": ""}, start=bots)
+    lab.config["cron"] = {"check_prs": True, "authors": ["ada"]}
+    github = forge_for(lab, 1, author="dependabot[bot]", author_type="Bot", branch=branch)
+    github.add_pull(2, author="ada", base=branch)
+    github.add_pull(211, author="ada", fork=True, owner="mallory")
+    assert sorted(event["number"] for event in lab.train("cron", "--json").json["events"]) == [1, 2, 211]
+    assert not (lab.folder / "ran").exists()
+    lab.train("approve", 1)
+    assert f"{branch}+2: pass" in lab.train("cron").out

@@ -54,9 +54,9 @@ def test_with_no_counter_heat_that_comes_and_goes_is_sampled(clock, monkeypatch,
     assert watch.was_throttled(last) is throttled
 
 
-def seen(used=None, pids=(), elsewhere=0):
+def seen(used=None, pids=()):
     listed = None if pids is None else [GpuProcess(pid, "server") for pid in pids]
-    return GpuReading(memory_used_mib=used, processes=listed, memory_elsewhere_mib=elsewhere)
+    return GpuReading(memory_used_mib=used, processes=listed)
 
 
 def stand_in_proc(folder, monkeypatch, opened=(), mapped=(), in_container=False):
@@ -87,9 +87,9 @@ PRESENCE = {
     "no tool": ("amd", {"opened": HIP}, None, None, None),
     "Vulkan, which took memory": ("amd", VULKAN, seen(9), seen(900), True),
     "Vulkan, which is not listed": ("amd", VULKAN, seen(9), seen(9), None),
-    "on the iGPU, listed under both": ("amd", {"opened": HIP}, seen(57), seen(57, [7], elsewhere=9000), False),
-    "on both": ("amd", {"opened": HIP}, seen(57), seen(9000, [7], elsewhere=900), True),
-    "a colleague left meanwhile": ("amd", {"opened": HIP}, seen(9000), seen(900, [7], elsewhere=900), True),
+    "listed, but on the iGPU or on none": ("amd", {"opened": HIP}, seen(57), seen(57, [7]), False),
+    "listed, and took memory": ("amd", {"opened": HIP}, seen(57), seen(9000, [7]), True),
+    "a colleague left meanwhile": ("amd", {"opened": HIP}, seen(9000), seen(900, [7]), True),
 }
 
 

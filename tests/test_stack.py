@@ -362,3 +362,11 @@ def test_a_remote_projects_pr_cannot_name_a_local_repository_as_a_submodule(orig
     with pytest.raises(TrainError, match="not allowed"):
         submodules.gather(remote, stack.commit, remote.origin)
     assert [found.commit for found in submodules.gather(origin.mirror, stack.commit, str(origin.path))] == [secret]
+
+
+def test_a_deletion_is_not_lost_when_the_squashed_pr_had_a_scratch_file(lab):
+    lower = lab.pull_request(1, {"tmp.cu": "old\n", "debug.txt": "1"})
+    lower = lab.pull_request(1, {"debug.txt": None}, start=lower)
+    lab.pull_request(2, {"tmp.cu": None, "other": "1"}, start=lower)
+    squash(lab.engine, 1)
+    assert "restack" in lab.gate("2", expect=1).json["reason"]

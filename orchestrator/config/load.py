@@ -18,6 +18,7 @@ from orchestrator.schema.values import NAME, Limits
 from orchestrator.schema.yamlfile import Place, YamlFile, nearest
 
 MAX_JOB_FILES_BYTES = 16_000_000
+_KEY_IN_THE_OPEN = "This key would be stored with the evidence. Keep it in a file on the box, read by `setup`."
 
 
 @dataclass(frozen=True)
@@ -88,8 +89,11 @@ def _profiles(config: Config, file: YamlFile) -> dict[str, Profile]:
     for variable in filter(None, (profile.api_key_env for profile in settings.profiles.values())):
         for place, env in holders.items():
             if len(env.get(variable) or "") >= SHORTEST_API_KEY:
-                fix = "Keep it in a file on the box, read by `setup`."
-                raise file.error((*place, "env", variable), f"This key would be stored with the evidence. {fix}")
+                raise file.error((*place, "env", variable), _KEY_IN_THE_OPEN)
+        written_out = rf"\b{re.escape(variable)}=['\"]?[\w+/=.-]{{{SHORTEST_API_KEY}}}"
+        for name, target in settings.targets.items():
+            if re.search(written_out, target.setup or ""):
+                raise file.error(("targets", name, "setup"), _KEY_IN_THE_OPEN)
     servers = {}
     for path in sorted((config.folder / "servers").glob("*.yaml")):
         if not re.fullmatch(NAME, path.stem):

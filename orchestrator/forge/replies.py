@@ -6,7 +6,7 @@ from pydantic import AliasChoices, AliasPath, BaseModel, Field
 
 # Gitea marks no account as a bot, and neither forge marks an ordinary account that a bot logs in with.
 _BOT_NAME = re.compile(r".*(\[bot\]|[-_]bot)|(dependabot|renovate)(bot)?|(gitea|forgejo)-actions", re.IGNORECASE)
-_BOT_BRANCHES = ("dependabot/", "renovate/", "snyk-fix-", "snyk-upgrade-")
+BOT_BRANCHES = ("dependabot/", "renovate/", "snyk-fix-", "snyk-upgrade-")
 
 
 class Account(BaseModel):
@@ -20,6 +20,7 @@ class Viewer(BaseModel):
 
 class Repository(BaseModel):
     id: int
+    owner: Account | None = None
 
 
 class Branch(BaseModel):
@@ -48,13 +49,13 @@ class PullRequest(BaseModel):
         # Anyone who can read a Gitea repository can push an AGit PR. It names that repository as its head's, but
         # has no branch there.
         has_branch = bool(self.head.label) and not self.head.ref.startswith("refs/pull/")
-        return has_branch and self.head.repo is not None and self.head.repo == self.base.repo
+        return has_branch and bool(self.head.repo and self.base.repo and self.head.repo.id == self.base.repo.id)
 
     @property
     def is_by_bot(self) -> bool:
         if self.user and (self.user.type == "Bot" or _BOT_NAME.fullmatch(self.user.login)):
             return True
-        return self.head.ref.startswith(_BOT_BRANCHES)
+        return self.head.ref.startswith(BOT_BRANCHES)
 
 
 class Comment(BaseModel):

@@ -29,6 +29,7 @@ class StandInPull:
     labels: list[str] = field(default_factory=list)
     fork: bool = False
     fork_deleted: bool = False
+    owner: str | None = None
     draft: bool = False
     open: bool = True
 
@@ -217,6 +218,8 @@ class StandInGitHub:
         read_head = ["git", "-C", str(self.origin), "rev-parse", f"refs/pull/{pull.number}/head"]
         head = pull.head or subprocess.check_output(read_head, text=True).strip()
         source = None if pull.fork_deleted else {"id": 2 if pull.fork else 1}
+        if source and pull.owner:
+            source["owner"] = {"login": pull.owner}
         return {
             "number": pull.number,
             "state": "open" if pull.open else "closed",

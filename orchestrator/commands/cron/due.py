@@ -28,6 +28,9 @@ def is_due(earlier: Sequence[Gate], identity: str, tries: int) -> bool:
         return last.finished is not None or last.cancelled or last.verdict is not None
     if last.is_open or last.cancelled or last.verdict in ("pass", "fail"):
         return False
+    # Trying often enough would pass code that hangs the GPU only at times.
+    if any(cell.role == "superseded" and cell.attempt and cell.attempt.result.hung for cell in last.cells):
+        return False
     return len(list(takewhile(lambda gate: gate.identity == identity, earlier))) < tries
 
 

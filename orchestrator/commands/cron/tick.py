@@ -82,7 +82,11 @@ class Tick:
         running: list[Thread] = []
         for base in sorted({pull.base for pull in pulls}):
             commit, heads = self._fetch_trusted(base, [pull for pull in pulls if pull.base == base])
+            objection = self._trust.objection_to_base(base, commit)
             for number, head in heads.items():
+                if objection:
+                    self._waits(number, head, objection)
+                    continue
                 running = [thread for thread in running if thread.is_alive()]
                 if len(running) == _CHECKS_AT_ONCE:
                     running.pop(0).join()

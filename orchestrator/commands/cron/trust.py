@@ -7,6 +7,7 @@ from typing import TypedDict
 from orchestrator.errors import UsageError
 from orchestrator.evidence.models import Approval
 from orchestrator.forge import Pull
+from orchestrator.forge.replies import BOT_BRANCHES
 from orchestrator.gating.deliver.posting import connect_forge
 from orchestrator.gating.project import Project
 from orchestrator.source.stack.spec import parse
@@ -33,11 +34,22 @@ class Trust:
             with connect_forge(self._settings) as forge:
                 pull = forge.pull(number)
         if pull.author and pull.author.casefold() in self._authors:
-            return None
+            # Anyone may open a PR from someone else's fork.
+            is_a_strangers = pull.from_fork and pull.owner and pull.owner.casefold() not in self._authors
+            return f"it is from a fork of `{pull.owner}`, who is not in `cron.authors`" if is_a_strangers else None
         if pull.from_fork:
             return "it is from a fork"
         # A bot pushes to the repository itself, but what it pushes is a stranger's release that nobody has read.
         return f"it is from a bot, and `{pull.author}` is not in `cron.authors`" if pull.by_bot else None
+
+    def objection_to_base(self, branch: str, tip: str) -> str | None:
+        """A PR's check builds its base too, which may be a bot's branch."""
+        holders = [pull for pull in self.open_pulls.values() if pull.branch == branch and not pull.from_fork]
+        if branch == self._settings.base:
+            return None
+        if waiting := next((pull for pull in holders if self.objection(pull.number, tip)), None):
+            return f"it is aimed at the branch of #{waiting.number}, which needs `train approve` first"
+        return f"it is aimed at a bot's branch, {branch}" if branch.startswith(BOT_BRANCHES) and not holders else None
 
 
 class Approved(TypedDict):

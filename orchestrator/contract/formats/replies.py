@@ -23,16 +23,20 @@ def whole_reply(message: dict[str, Any]) -> Reply:
 
 
 def joined_reply(deltas: list[dict[str, Any]]) -> Reply:
-    """A call's name and arguments come in pieces, under the call's index."""
-    calls: dict[int, ToolCall] = {}
+    """A call's name and arguments come in pieces, under the call's index. Ollama gives every call index 0."""
+    calls: dict[tuple[int, str], ToolCall] = {}
+    ids: dict[int, str] = {}
     for piece in (piece for delta in deltas for piece in delta.get("tool_calls") or []):
         index, function = piece.get("index") or 0, piece.get("function") or {}
-        name, arguments = calls.get(index, ("", ""))
-        calls[index] = ToolCall(name + text_in(function.get("name")), arguments + text_in(function.get("arguments")))
+        if piece.get("id") and function.get("name"):
+            ids[index] = piece["id"]
+        place = index, ids.setdefault(index, "")
+        name, arguments = calls.get(place, ("", ""))
+        calls[place] = ToolCall(name + text_in(function.get("name")), arguments + text_in(function.get("arguments")))
     return Reply(
         text="".join(text_in(delta.get("content")) for delta in deltas),
         reasoning="".join(map(_reasoning_in, deltas)),
-        calls=[calls[index] for index in sorted(calls)],
+        calls=[calls[place] for place in sorted(calls, key=lambda place: place[0])],
     )
 
 

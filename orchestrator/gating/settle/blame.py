@@ -5,6 +5,7 @@ from orchestrator.evidence.models import Attempt
 from orchestrator.figures import some
 from orchestrator.gating.settle.inquiry import AskAgain, Inquiry
 from orchestrator.source.stack.model import Stack
+from orchestrator.verdict.start_errors import unexplained
 
 
 def on_what_was_added(inquiry: Inquiry, sound: Stack) -> Ruling:
@@ -12,6 +13,8 @@ def on_what_was_added(inquiry: Inquiry, sound: Stack) -> Ruling:
     stack, verb = inquiry.gate.stack, "passes"
     if inquiry.cell.is_build:
         verb = "builds"
+    elif inquiry.reference and unexplained(inquiry.ours, inquiry.reference):
+        verb = "does not log that"
     elif inquiry.ours.result.metrics or inquiry.ours.result.failed_tests:
         verb = "does better"
     theirs = {pr.head for pr in sound.merged}

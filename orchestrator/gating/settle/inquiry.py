@@ -50,6 +50,7 @@ class AskAgain(Open):
 class Unanswered(Open):
     reason: str
     blame: Blame | None = None
+    void: bool = False
 
 
 class Inquiry:

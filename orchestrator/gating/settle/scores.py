@@ -63,7 +63,7 @@ def _held_against(inquiry: Inquiry, stack: Stack, how: str) -> Ruling:
         raise NoControl(control)
     if inquiry.hold_against(control, stack.spec, how):
         return Ruling()
-    if (holding or unexplained(inquiry.ours, control)) and inquiry.was_reused and inquiry.times_asked == 1:
+    if ((holding and inquiry.was_reused) or unexplained(inquiry.ours, control)) and inquiry.times_asked == 1:
         raise AskAgain(afresh=True)
     return _shortfall(inquiry, stack, control)
 

@@ -78,7 +78,9 @@ def _rule(inquiry: Inquiry) -> Ruling:
     if cell.is_build:
         return Ruling()
     if hang := inquiry.earlier_hang:
-        raise Unanswered(f"{hang.result.reason}; its control did not hang, nor did a second try, so nobody is blamed")
+        raise Unanswered(
+            f"{hang.result.reason}; its control did not hang, nor did a second try, so nobody is blamed", void=True
+        )
     if kind_of(cell.rules).compared_across_targets and not inquiry.suspect:
         return rule_on_parity(inquiry)
     ruling = rule_on_scores(inquiry)
@@ -143,7 +145,9 @@ class _Round:
         if isinstance(outcome, dict):
             return outcome
         if isinstance(outcome, Unanswered):
-            return Ruling(unanswered=outcome.reason) | (Ruling(blame=outcome.blame) if outcome.blame else Ruling())
+            return Ruling(unanswered=outcome.reason, void=outcome.void) | (
+                Ruling(blame=outcome.blame) if outcome.blame else Ruling()
+            )
         if reason := self._reason_to_leave(inquiry):
             return Ruling(unanswered=reason)
         if isinstance(outcome, Waiting):

@@ -97,7 +97,10 @@ class Shell:
         declared = {**self._target["env"], **(env or {}), **self.variables}
         unset = [name for name, value in declared.items() if value is None]
         script = [
+            # `set -x` would print the secrets that `setup` reads, before train knows which to hide.
+            "exec {BASH_XTRACEFD}>/dev/null",
             f"eval {shlex.quote(self._target['setup'] or ':')} >&2 || exit {SETUP_FAILED}",
+            "unset BASH_XTRACEFD",
             f"unset {' '.join(unset)}",
             'cd -- "$TRAIN_CHECKOUT"',
             "set -eo pipefail",
@@ -143,7 +146,7 @@ class Shell:
     def environment(self, env: Env | None = None) -> dict[str, str]:
         """The variables that commands get, after `setup`."""
         secrets, self.secrets = self.secrets, {}
-        listing = self.output_of("env -0", Path(os.devnull), "reading the environment", env)
+        listing = self.output_of("env -0", Path(os.devnull), "reading the environment after `setup`", env)
         self.secrets = secrets
         found = {name: value for name, _, value in (entry.partition("=") for entry in listing.split("\0") if entry)}
         if "TRAIN_CHECKOUT" not in found:

@@ -14,10 +14,11 @@ MAX_REPLY_BYTES = 16 << 20
 
 _WRONG_SHAPE = (ValueError, LookupError, TypeError, AttributeError, RecursionError)
 _GAVE_UP = {"error": "", "abort": "", "timeout": "; if it is only slow, raise the server's own request timeout"}
-# How the error begins when a server cannot parse what its model wrote: Ollama's parsers, then llama.cpp's.
+# How the error begins when a server cannot parse what its model wrote: Ollama's, llama.cpp's, then vLLM's.
 _MALFORMED_CALL = re.compile(
     r"error parsing tool call|failed to parse JSON|XML syntax error|invalid character '|unexpected end of JSON input"
     r"|Failed to parse input at pos|The model produced output that does not match|Invalid diff: "
+    r"|Unexpected token \d+ while expecting start token|unexpected tokens remaining in message header"
 )
 
 

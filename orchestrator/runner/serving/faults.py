@@ -36,7 +36,14 @@ _LEVEL = re.compile(
 )
 _BAD_LEVELS = ("ERROR", "FATAL", "CRITICAL")
 # Times, folders, addresses, ids and other numbers, which differ from one start to the next.
-_VARYING = re.compile(rb"\d{4}-\d\d-\d\dT[\d:.]+|/[^\s'\"]*/|0x[0-9a-f]+|\b[0-9a-f]{8,}\b|(?<!\w)\d+")
+_VARYING = re.compile(
+    rb"(?P<code>\b(?:status|code|error)[ :=]{1,2}\d+)|[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}"
+    rb"|\d{4}-\d\d-\d\dT[\d:.]+|/[^\s'\"]*/|0x[0-9a-f]+|\b[0-9a-f]{8,}\b|(?<!\w)\d+"
+)
+# Indented behind its prefix. A PR may rename any function on the way to a harmless exception.
+_TRACEBACK_FRAME = re.compile(rb"\.py:\d+\] {2,}\S")
+# llama.cpp's debug lines quote whole prompts.
+_LLAMA_DEBUG = re.compile(rb"(?:\d+\.\d\d\.\d{3}\.\d{3} )?D [\w ]")
 
 
 class FaultScan:
@@ -136,6 +143,8 @@ class FaultScan:
                     self._seen[pattern] = found
 
     def _kind_of(self, line: bytes) -> str | None:
+        if _LLAMA_DEBUG.match(line):
+            return None
         key = next((key for key in _KINDS if self._matches(key, line)), None)
         if key not in ("gpu_hang", "gpu_fault", "watchdog", "crash") and self._matches("extra", line):
             return "other"
@@ -160,7 +169,8 @@ class FaultScan:
         """Healthy servers log errors as they start, about optional modules and the like, and some repeat them."""
         if self.lines:
             return False
-        wording = digest(b" ".join(_VARYING.sub(b"#", line[:2000]).split()).decode(errors="replace"))[:16]
+        steady = b"" if _TRACEBACK_FRAME.search(line) else _VARYING.sub(lambda it: it["code"] or b"#", line[:2000])
+        wording = digest(b" ".join(steady.split()).decode(errors="replace"))[:16]
         if not self.answered and len(self.start_errors) < _MOST_START_ERRORS:
             self.start_errors.setdefault(wording, _text(line))
         return wording in self.start_errors

@@ -67,9 +67,17 @@ KNOWN: dict[str, ServerSettings] = {
     },
     "vllm": {
         "crash": [r"EngineCore (?:failed to start|encountered a fatal error)", r"EngineDeadError"],
-        "malformed_call": [r"Error in extracting tool call", r"Error trying to handle streaming tool call"],
+        "malformed_call": [
+            r"Error in extracting tool call",
+            r"Error trying to handle streaming tool call",
+            r"HarmonyError: ",
+        ],
         # Each line of a traceback has the level and the file of its message.
-        "harmless": [r"tool_parser\.py:\d+\]"],
+        "harmless": [
+            r"tool_parser\.py:\d+\]",
+            # Here it is the exception on the last line that counts.
+            r"serving(?:_chat)?\.py:\d+\] (?:Error in chat completion stream generator|Traceback \(| )",
+        ],
         "out_of_memory": [r"No available memory for the cache blocks", r"is less than desired GPU memory utilization"],
         "kv_tokens": [r"GPU KV cache size: ([\d,]+) tokens"],
         "on_gpu": [r"device_config=cuda"],

@@ -13,7 +13,7 @@ from pathlib import Path
 
 from orchestrator.contract.files import read_json, write_json
 from orchestrator.contract.formats.replies import Reply
-from orchestrator.contract.secrets import API_KEY_VARIABLE, SHORTEST_API_KEY
+from orchestrator.contract.secrets import API_KEY_VARIABLE, SHORTEST_API_KEY, as_secrets, secrets_in
 from orchestrator.contract.settings import ProfileSettings
 from orchestrator.runner.attempt import LiveAttempt, target_shell
 from orchestrator.runner.box import processes
@@ -65,6 +65,10 @@ def run_stop_command(run: RunFolder) -> None:
     if serving := read_json(note):
         shell = target_shell(run, Path(serving["checkout"]))
         shell.variables = serving["variables"]
+        with contextlib.suppress(Ended, OSError):
+            environment = shell.environment(serving["env"])
+            keys = {name: environment[name] for name in run.plan.key_variables if name in environment}
+            shell.secrets = secrets_in({**environment, **as_secrets(keys)})
         with contextlib.suppress(Ended, OSError):
             shell.finish(
                 shell.start(serving["stop"], Path(serving["log"]), serving["env"]), serving["timeout"], "`stop`"
@@ -141,7 +145,9 @@ class ModelServer:
         if needed and pool is None:
             self._attempt.result.notes.append("the server did not log the size of its KV pool, so that was not checked")
         elif pool is not None and pool < needed:
-            reason = f"the KV pool is starved: {pool} tokens of the {needed} needed; give the server more memory"
+            reason = (
+                f"the KV pool is starved: {pool} tokens of the {needed} needed; give it more memory, or fewer slots"
+            )
             raise Trouble(reason, retry=True)
 
     def smoke_test(self, needs_call: bool) -> None:

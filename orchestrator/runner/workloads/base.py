@@ -14,7 +14,10 @@ from orchestrator.contract.result import Grade
 from orchestrator.contract.settings import JobSettings
 from orchestrator.runner.attempt import LiveAttempt
 from orchestrator.runner.box.shell import Process
-from orchestrator.runner.endings import Stalled
+from orchestrator.runner.endings import Hung, Stalled
+
+# ROCm's own line. A test may well print the names of other timeouts.
+_HANG = re.compile(rb"HW Exception by GPU [^\n]{0,100}GPU Hang")
 
 Settings = TypeVar("Settings", bound=JobSettings)
 Seen = Iterator[tuple[Grade, str]]
@@ -41,6 +44,7 @@ class Workload(ABC, Generic[Settings]):
         self.files = attempt.folder / "job"
         self.env: dict[str, str | None] = dict(attempt.step.profile["env"]) if attempt.step.profile else {}
         self._process: Process | None = None
+        self._hang: str | None = None
 
     def prepare(self) -> None:
         """Do what can fail before the server spends minutes loading."""
@@ -55,11 +59,14 @@ class Workload(ABC, Generic[Settings]):
         """Fill in the attempt's result, or raise."""
 
     def listen(self, lines: bytes) -> None:
+        if b"GPU Hang" in lines and (hang := _HANG.search(lines)):
+            self._hang = hang[0].decode(errors="replace")
         if counts := self.progress_pattern.findall(uncoloured(lines[-2000:])):
             self.attempt.progress(int(counts[-1][0]), int(counts[-1][1]))
 
     def watch(self) -> None:
         """Called throughout the job, which it ends by raising."""
+        self._refuse_a_hang()
         stall = self.job["stall"]
         if self._process and stall and time.monotonic() - self._process.last_output > stall:
             raise Stalled(f"the workload stalled: no progress for {stall:g} s", self._process.log.tail())
@@ -71,7 +78,12 @@ class Workload(ABC, Generic[Settings]):
         with shell.guarded(self.watch):
             shell.finish(self._process, self.job["timeout"], "the job")
         self.attempt.redact_output()
+        self._refuse_a_hang()
         return self._process
+
+    def _refuse_a_hang(self) -> None:
+        if self._hang and self._process:
+            raise Hung(f"the GPU hung: {self._hang}", self._process.log.tail())
 
     def interrupt(self) -> None:
         if self._process:

@@ -35,18 +35,19 @@ def returning_changes(repo: Repo, base: CommitId, ours: CommitId, head: CommitId
 def _perhaps_copied(repo: Repo, fork: str, ours: CommitId, head: CommitId) -> dict[CommitId, set[str]]:
     """The commits below `head` up to which it touches only files that `ours` changed too, each with those files."""
     theirs = set(repo.changed_paths(fork, ours))
-    if not theirs:
+    touched_by_any = repo.text("log", "--format=", "--name-only", "--no-renames", "-z", head, f"^{ours}").split("\0")
+    if theirs.isdisjoint(touched_by_any):
         return {}
     listing = repo.text("rev-list", "--parents", "--topo-order", "--reverse", head, f"^{ours}").splitlines()
     own = {CommitId(commit): parents for commit, *parents in map(str.split, listing)}
+    touched: dict[str, set[str]] = {}
     found: dict[CommitId, set[str]] = {}
     for commit, parents in list(own.items())[:-1][:_MOST_COMMITS]:
-        below = [CommitId(parent) for parent in parents if parent in own]
-        if not all(parent in found for parent in below):
-            continue
         paths = set(repo.changed_paths(parents[0], commit)) if len(parents) == 1 else set()
-        if paths <= theirs:
-            found[commit] = paths.union(*(found[parent] for parent in below))
+        paths = touched[commit] = paths.union(*(touched.get(parent, ()) for parent in parents))
+        # A file that was added and removed again is in no squash.
+        if paths & theirs and (paths - theirs).isdisjoint(repo.changed_paths(fork, commit) if paths - theirs else ()):
+            found[commit] = paths & theirs
     return found
 
 

@@ -114,6 +114,8 @@ class Mirror:
             cause = str(error).partition("failed: ")[2].partition("\n")[0] or str(error)
             if url == self.origin and url.startswith("/") and "not appear to be a git repository" in cause:
                 raise UsageError(f"There is no git repository at {url}. Correct `repo` in targets.yaml.") from None
+            if url == self.origin and "lazy fetching" in cause:
+                raise UsageError(f"{url} is a partial clone. Point `repo` at a whole one, or at its origin.") from None
             raise GitError(
                 f"Cannot fetch {url}: {cause.rstrip('. ')}. Check that `git ls-remote` reaches it."
             ) from None

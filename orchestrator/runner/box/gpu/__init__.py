@@ -91,5 +91,4 @@ def _combine(tool: str, used: list[Device], every: list[Device]) -> GpuReading:
         throttle_us=over(sum, "throttle_us"),
         tool=tool,
         addresses=tuple(address for gpu in gpus for address in gpu.addresses),
-        memory_elsewhere_mib=sum(other.gpu.memory_used_mib or 0 for other in others),
     )

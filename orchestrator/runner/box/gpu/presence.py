@@ -32,7 +32,8 @@ def is_on_gpu(vendor: str, pids: Collection[int], before: GpuReading | None, now
     """For a server among `pids`. `before` is from before it started."""
     listed = now.processes if now else None
     if any(process.pid in pids for process in listed or []):
-        return not _went_elsewhere(before, now)
+        # AMD's tools also list a process that has only opened the driver, or that took the iGPU.
+        return vendor != "amd" or _memory_grew(before, now) is not False
     try:
         opened, mapped = _files_of(pids)
     except PermissionError:
@@ -56,13 +57,6 @@ def is_anything_on_gpu(before: GpuReading | None, now: GpuReading | None) -> boo
     if grew or (before and now and set(now.processes or []) - set(before.processes or [])):
         return True
     return False if now and now.processes == [] and grew is False and has_host_pids() else None
-
-
-def _went_elsewhere(before: GpuReading | None, now: GpuReading | None) -> bool:
-    """AMD's tools can list a process under every GPU, so only memory shows that it took the iGPU."""
-    if not before or not now or _memory_grew(before, now) is not False:
-        return False
-    return now.memory_elsewhere_mib - before.memory_elsewhere_mib >= _LEAST_MODEL_MIB
 
 
 def _memory_grew(before: GpuReading | None, now: GpuReading | None) -> bool | None:

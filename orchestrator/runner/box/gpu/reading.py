@@ -34,8 +34,6 @@ class GpuReading:
     throttle_us: int | None = None
     tool: str = ""
     addresses: tuple[str, ...] = ()
-    memory_elsewhere_mib: int = 0
-    """In use on the box's other GPUs."""
 
     def hardware(self) -> Hardware:
         """What is stored with a result."""
