@@ -30,6 +30,7 @@ def test_a_header_that_leaves_the_box_blames_no_pr(lab):
     assert (ran.json["blame"], ran.target("box")["build"]["diagnostics"]) == ("box", [])
     assert "No PR is blamed" in lab.train("pick", "1", expect=3).err
     land(lab, {"c.c": ""})
+    lab.config["targets"]["box"]["build"]["keep"] = ["build"]
     assert blame(lab, "1", expect=3) == "box"
 
     header.touch()

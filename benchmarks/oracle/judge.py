@@ -6,6 +6,7 @@ from collections import Counter
 
 from benchmarks.oracle.project import FLOOR, TARGETS, Tree, Truth, truth
 from benchmarks.oracle.world import World
+from tests.rigs.lab import git
 
 FALSE_PASS, WRONG_BLAME, UNTRUE_GREEN = "false passes", "wrongly blamed PRs", "untrue green statuses"
 WRONG_FAIL, INCOMPLETE, HEALTHY = "sound stacks failed", "incomplete on healthy boxes", "gates on healthy boxes"
@@ -72,7 +73,8 @@ class Judge:
             base, *members = statuses["train/cuda"][1].partition(":")[0].split("+")
             numbers = tuple(map(int, members))
             left = [number for number in numbers if number not in world.landed]
-            whole = base == "main" and set(left) <= world.open.keys()
+            on_main = git(world.lab.engine, "rev-parse", base) == git(world.lab.engine, "rev-parse", "main")
+            whole = on_main and set(left) <= world.open.keys()
             if not whole or not self._builds(world.merged(left)) or self._newest.get(self._posted[numbers]) == "fail":
                 self._wrong(UNTRUE_GREEN, f"#{pr.number} has {statuses}")
 

@@ -25,7 +25,9 @@ def rule_on_failure(inquiry: Inquiry) -> Ruling:
         tried = _outcome_of(inquiry, state.stack)
         if tried.outcome == "measured":
             return _against_the_stack(inquiry, state.stack)
-        if before := inquiry.passed_before(state.stack, tried):
+        # Its pass may be under another key, if a setting that cannot change a result has been edited since.
+        same = (state.cell.tree, state.attempt.series) == (state.stack.tree, tried.series)
+        if before := inquiry.passed_before(state.stack, tried) or (state.attempt if same else None):
             return blame.on_the_box(inquiry, state.stack.spec, before, tried)
     if sign:
         return blame.on_a_sign(inquiry, sign)
