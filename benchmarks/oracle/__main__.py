@@ -8,7 +8,9 @@ import random
 import sys
 import tempfile
 from collections import Counter
+from collections.abc import Iterator
 from concurrent.futures import ProcessPoolExecutor
+from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 
@@ -36,18 +38,20 @@ UNDOINGS = {
 }
 
 
-def live(seed: int, undo: str | None = None, gates: int = GATES_IN_A_LIFE, keep: Path | None = None) -> Counter[str]:
-    """With `undo`, it ends as soon as that counter fires."""
-    dice = random.Random(seed)
+@contextmanager
+def life(seed: int, undo: str | None = None, keep: Path | None = None) -> Iterator[tuple[World, Team, Judge]]:
     with tempfile.TemporaryDirectory() as scratch, Lab((keep or Path(scratch)).resolve() / f"life-{seed}") as lab:
         world = World(lab, "cmake" if seed % 4 == 0 else "make", takes_hours=seed % 3 == 0, pooled=seed % 5 == 0)
         judge = Judge(world, f"life {seed}")
-        team = Team(world, judge, dice)
-        counter, patch = UNDOINGS[undo] if undo else (None, "")
         if undo:
-            Path(scratch, "sitecustomize.py").write_text(patch)
+            Path(scratch, "sitecustomize.py").write_text(UNDOINGS[undo][1])
             lab.env["PYTHONPATH"] = scratch
-        while judge.counts["gates"] < gates and not (counter and judge.counts[counter]):
+        yield world, Team(world, judge, random.Random(seed)), judge
+
+
+def live(seed: int, undo: str | None = None, gates: int = GATES_IN_A_LIFE, keep: Path | None = None) -> Counter[str]:
+    with life(seed, undo, keep) as (_, team, judge):
+        while judge.counts["gates"] < gates:
             team.act()
         return judge.counts
 

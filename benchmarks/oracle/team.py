@@ -16,15 +16,16 @@ class Team:
         self._deeds = {
             self.propose: 22,
             self.gate_a_stack: 30,
+            self.gate_a_train: 8,
             self.gate_main: 7,
             self.land_what_passed: 9,
             self.land_without_a_gate: 4,
             self.push_to_main: 4,
             self.mend_main: 12,
-            self.close_a_pr: 3,
+            self.close_a_pr: 6,
             self.change_a_box: 4,
             self.edit_the_configuration: 2,
-            self.tick: 8,
+            self.tick: 14,
             self.pick: 2,
             self.post_on_an_old_tag: 1,
         }
@@ -44,11 +45,22 @@ class Team:
 
     def gate_a_stack(self) -> None:
         if numbers := self._some_prs():
-            options = [flag for flag, chance in {"--post": 0.6, "--rerun": 0.1}.items() if self._dice.random() < chance]
-            self._gate("+".join(["main", *map(str, numbers)]), *options)
+            options = [flag for flag, chance in {"--post": 0.8, "--rerun": 0.1}.items() if self._dice.random() < chance]
+            self.gate("+".join(["main", *map(str, numbers)]), *options)
+
+    def gate_a_train(self) -> None:
+        """Of the PRs that are harmless, or have passed. Then one of them may be closed, just before a tick."""
+        passed = {number for numbers in self._judge.passed for number in numbers}
+        prs = self._world.open.values()
+        numbers = [pr.number for pr in prs if pr.number in passed or set(pr.changes.values()) <= set(_HARMLESS)]
+        if len(numbers) > 1:
+            self.gate("+".join(["main", *map(str, numbers)]), "--post")
+            if self._dice.random() < 0.5:
+                self.close_a_pr()
+                self.tick()
 
     def gate_main(self) -> None:
-        report = self._gate("main")
+        report = self.gate("main")
         is_intended = "train accept" in report["reason"] and self._dice.random() < 0.5
         if is_intended and self._lab.train("accept", "--why", "intended", expect=None).code != 2:
             self._judge.accept()
@@ -74,7 +86,11 @@ class Team:
             world.propose(fix) if self._dice.random() < 0.3 else world.push(fix)
 
     def close_a_pr(self) -> None:
-        for number in self._some_prs()[:1]:
+        """Best of all, one that others have passed together with."""
+        together = [
+            numbers for numbers in self._judge.passed if len(numbers) > 1 and numbers <= self._world.open.keys()
+        ]
+        for number in (sorted(together[-1]) if together else self._some_prs())[:1]:
             self._world.close(number)
 
     def change_a_box(self) -> None:
@@ -122,7 +138,7 @@ class Team:
             self._lab.gate(f"first+{number}", "--post", expect=None)
             self._world.new_reports()
 
-    def _gate(self, *arguments: str) -> dict:
+    def gate(self, *arguments: str) -> dict:
         report = self._lab.gate(*arguments, expect=None).json
         self._hear()
         return report
