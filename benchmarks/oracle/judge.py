@@ -11,6 +11,7 @@ from tests.rigs.lab import git
 FALSE_PASS, WRONG_BLAME, UNTRUE_GREEN = "false passes", "wrongly blamed PRs", "untrue green statuses"
 WRONG_FAIL, INCOMPLETE, HEALTHY = "sound stacks failed", "incomplete on healthy boxes", "gates on healthy boxes"
 MUST_BE_ZERO = (FALSE_PASS, WRONG_BLAME, UNTRUE_GREEN, WRONG_FAIL)
+NEVER_SOUND = "failures put down to the base, on a troubled box where nothing had ever passed"
 NAMED = "passes over a drop, with the missing control named"
 
 
@@ -48,6 +49,8 @@ class Judge:
             named = [int(number) for number in re.findall(r"#(\d+)", report["reason"].rpartition("the fault is in")[2])]
             if not self._is_worse(world.merged(numbers), world.merged([n for n in numbers if n not in named])):
                 self._wrong(WRONG_BLAME, report["reason"])
+        elif verdict == "fail" and world.trouble and not self.passed:
+            self.counts[NEVER_SOUND] += 1
         elif verdict == "fail" and numbers:
             tree = world.merged(numbers)
             if self._is_sound(world.main) and self._is_sound(tree) and not self._is_worse(tree, world.main):
