@@ -41,7 +41,7 @@ class Pull:
     labels: tuple[str, ...]
     draft: bool
     by_bot: bool
-    owner: str = ""  # of the repository that holds the head, who can push to it
+    fork_owner: str = ""
 
 
 @dataclass(frozen=True)
@@ -199,7 +199,7 @@ def _pull(reply: replies.PullRequest) -> Pull:
         labels=tuple(label.name for label in reply.labels or ()),
         draft=reply.draft,
         by_bot=reply.is_by_bot,
-        owner=reply.head.repo.owner.login if reply.head.repo and reply.head.repo.owner else "",
+        fork_owner=reply.fork_owner,
     )
 
 

@@ -52,6 +52,11 @@ class PullRequest(BaseModel):
         return has_branch and bool(self.head.repo and self.base.repo and self.head.repo.id == self.base.repo.id)
 
     @property
+    def fork_owner(self) -> str:
+        head, base = self.head.repo, self.base.repo
+        return head.owner.login if head and head.owner and (not base or head.id != base.id) else ""
+
+    @property
     def is_by_bot(self) -> bool:
         if self.user and (self.user.type == "Bot" or _BOT_NAME.fullmatch(self.user.login)):
             return True

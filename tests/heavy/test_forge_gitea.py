@@ -56,7 +56,7 @@ def test_only_a_branch_of_the_repository_is_its_own(gitea, source):
     gitea.git_push("guest", repo, source, f"{agit}:refs/for/main/topic")
     expected = [
         Pull(own, "topic", "dev", pushed, "topic", "main", True, False, ("train",), False, False),
-        Pull(2, "WIP: from a fork", "guest", forked, "topic", "main", True, True, (), True, False),
+        Pull(2, "WIP: from a fork", "guest", forked, "topic", "main", True, True, (), True, False, "guest"),
         Pull(3, "agit", "guest", agit, "refs/pull/3/head", "main", True, True, (), False, False),
     ]
 

@@ -23,7 +23,8 @@ def test_a_healthy_server_with_a_key_logs_no_fault_over_a_whole_draw(lab):
     profile = lab.config["profiles"]["smol"]
     del profile["ready"]
     profile |= {"serve": f'{profile["serve"]} --api-key "$DOOR"', "api_key_env": "DOOR", "min_kv_tokens": 4096}
-    lab.config["targets"]["sparky"]["setup"] = "export DOOR=a-key-for-this-test"
+    (lab.folder / "key").write_text("a-key-for-this-test")
+    lab.config["targets"]["sparky"]["setup"] = f'export DOOR="$(cat {lab.folder}/key)"'
     gate = lab.gate("main").gate("sparky", "bfcl-paired")
     assert gate["metrics"]["samples"] == 12
     assert {kind for kind, count in gate["faults"].items() if count} <= {"malformed_call"}

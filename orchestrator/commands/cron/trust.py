@@ -35,8 +35,8 @@ class Trust:
                 pull = forge.pull(number)
         if pull.author and pull.author.casefold() in self._authors:
             # Anyone may open a PR from someone else's fork.
-            is_a_strangers = pull.from_fork and pull.owner and pull.owner.casefold() not in self._authors
-            return f"it is from a fork of `{pull.owner}`, who is not in `cron.authors`" if is_a_strangers else None
+            is_a_strangers = pull.fork_owner and pull.fork_owner.casefold() not in self._authors
+            return f"it is from a fork of `{pull.fork_owner}`, who is not in `cron.authors`" if is_a_strangers else None
         if pull.from_fork:
             return "it is from a fork"
         # A bot pushes to the repository itself, but what it pushes is a stranger's release that nobody has read.
