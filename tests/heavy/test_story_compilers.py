@@ -43,6 +43,8 @@ def test_each_fix_alone_fails_on_amd_alone_and_both_pass(real):
 
     ran = real.gate(GOOD)
     assert [gate["status"] for target in ran.json["targets"] for gate in target["gates"]] == ["pass"] * 5
+    # A control may have been the last to use a checkout.
+    real.gate(GOOD, "--build-only", "--rerun")
     assert b".target sm_121" in built(real, "sparky", "ptx")
     assert b"amdgcn-amd-amdhsa--gfx1151" in built(real, "strix", "co")
     assert b"amdgcn-amd-amdhsa--gfx1201" in built(real, "r9700", "co")
@@ -53,7 +55,7 @@ def test_identical_ptx_saves_sparky_its_workloads(real):
     real.gate("main+197", "-t", "sparky")
     ran = real.gate(GOOD)
     assert [gate["reused"] for gate in ran.target("sparky")["gates"]] == [True, True]
-    assert (len(real.ledger("build-start", "sparky")), len(real.ledger("benchmark-start", "sparky"))) == (2, 2)
+    assert (len(real.ledger("build-start", "sparky")), len(real.ledger("benchmark-start", "sparky"))) == (3, 2)
     assert not ran.gate("strix")["reused"]
 
     assert not real.gate(f"{GOOD}+210", "-t", "sparky", expect=1).gate("sparky")["reused"]

@@ -124,4 +124,6 @@ def test_a_broken_build_stops_workloads_elsewhere_and_a_failed_gate_lets_them_fi
     wait_for(lambda: any(path.name == "skip" for path in lab.folder.glob("boxes/sparky/runs/*/*")))
     (lab.folder / "sparky").touch()
     failed = lab.finish(controller, 1)
-    assert [gate["status"] for gate in failed.target("sparky")["gates"]] == ["skipped", "pass"]
+    skipped, finished = failed.target("sparky")["gates"]
+    assert (skipped["status"], finished["metrics"]["iterations"]) == ("skipped", 50)
+    assert "its control was not measured" in finished["reason"]

@@ -66,7 +66,8 @@ def test_only_incomplete_is_retried_and_only_so_often(lab, cron):
     lab.knobs(sparky={"build_fault": "no_space"})
     said = [lab.train("cron", "--json", expect=None).json["events"] for _ in range(3)]
     assert [bool(events) for events in said] == [True, True, False]
-    assert len(lab.ledger("build-start")) == 2
+    built = [line["commit"] for line in lab.ledger("build-start")]
+    assert built.count(built[0]) == 2
     assert [write.body["state"] for write in github.writes if "state" in write.body] == ["error"]
 
 
