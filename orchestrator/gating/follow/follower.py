@@ -74,7 +74,7 @@ class _Follower:
                     self._coordinate()
                 if time.monotonic() - last_look > _LOOK_FOR_CANCEL:
                     last_look = time.monotonic()
-                    if self._gate().cancelled:
+                    if self._may_have_news():
                         self._coordinate()
                 if time.monotonic() - last_heads > _CHECK_HEADS:
                     last_heads = time.monotonic()
@@ -94,9 +94,12 @@ class _Follower:
                 kinds.add(event["kind"])
         return not kinds.isdisjoint(("result", "left"))
 
-    def _gate(self) -> Gate:
+    def _may_have_news(self) -> bool:
+        """From another controller: a cancel, or a build of the base, which spares a control its wait for the box."""
         with self._db.read() as session:
-            return session.get_one(Gate, self._gate_id)
+            gate = session.get_one(Gate, self._gate_id)
+            suspects = [cell for cell in gate.own_cells if cell.ruling and cell.ruling.get("suspect")]
+            return gate.cancelled or any(cell.is_build for cell in suspects)
 
     def _connect(self, mode: Mode) -> None:
         """Call the box of each run that this controller has not called yet."""
