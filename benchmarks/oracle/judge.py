@@ -77,8 +77,9 @@ class Judge:
             numbers = tuple(map(int, members))
             left = [number for number in numbers if number not in world.landed]
             on_main = git(world.lab.engine, "rev-parse", base) == git(world.lab.engine, "rev-parse", "main")
+            tree = self._posted.get(numbers, "")
             whole = on_main and set(left) <= world.open.keys()
-            if not whole or not self._builds(world.merged(left)) or self._newest.get(self._posted[numbers]) == "fail":
+            if not whole or not self._builds(world.merged(left)) or self._newest.get(tree) == "fail":
                 self._wrong(UNTRUE_GREEN, f"#{pr.number} has {statuses}")
 
     def _check_pass(self, report: dict, numbers: list[int]) -> None:
