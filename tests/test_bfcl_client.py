@@ -9,12 +9,13 @@ from typing import NamedTuple
 
 import pytest
 
-from orchestrator.contract.bfcl.archive import Bundle, Row, pack
+from orchestrator.contract.bfcl.archive import BUNDLE_FILE, Bundle, Row, pack
 from orchestrator.contract.bfcl.checker import AST_CHECKER, ENUMS, Checker, Modules
 from orchestrator.contract.bfcl.subsets import HALLUCINATION
 from orchestrator.contract.formats.replies import Reply, ToolCall
 from orchestrator.contract.paired import identical_needed
 from orchestrator.kinds.bfcl.draw import Draw, counts, size
+from orchestrator.runner.workloads.client import Order
 from tests.test_chat import chunk, completion, error, scripted_server
 
 STAND_IN_CHECKER = {
@@ -45,22 +46,21 @@ def made_up_bundle(draw):
 
 
 def run_client(folder, bundle, url, reference=None, fast=False, python=sys.executable, max_tokens=64):
-    (folder / "bundle.zip").write_bytes(bundle)
+    (folder / BUNDLE_FILE).write_bytes(bundle)
     out = folder / "out"
+    out.mkdir(exist_ok=True)
+    (out / "result.json").unlink(missing_ok=True)
+    rules = {"reference": reference or {}, "early_pass": "identical" if fast else None, "to_outdo": {}}
+    job = {"max_tokens": max_tokens, "request_timeout": 120}
+    order = Order(url, "m", job, str(folder), str(out), None, rules)
+    (folder / "order.json").write_text(json.dumps(order._asdict()))
     command = [
         python,
         "-c",
         "from orchestrator.runner.workloads.bfcl_client import main; main()",
-        "--bundle",
-        folder / "bundle.zip",
-        "--url",
-        url,
+        folder / "order.json",
     ]
-    command += ["--model", "m", "--out", out, "--max-tokens", str(max_tokens), "--request-timeout", "120"]
-    if reference is not None:
-        (folder / "reference.json").write_text(json.dumps(reference))
-        command += ["--reference", folder / "reference.json"]
-    process = subprocess.run(command + ["--fast"] * fast, cwd=Path(__file__).parents[1], capture_output=True, text=True)
+    process = subprocess.run(command, cwd=Path(__file__).parents[1], capture_output=True, text=True)
     result = json.loads((out / "result.json").read_text()) if (out / "result.json").exists() else None
     return Run(process, result, [json.loads(line) for line in (out / "answers.jsonl").read_text().splitlines()])
 

@@ -8,7 +8,7 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 import pytest
 
 from orchestrator.contract.formats.replies import Reply, ToolCall, joined_reply
-from orchestrator.runner.serving.chat import MAX_REPLY_BYTES, ChatError, MalformedCall, StreamCut, complete
+from orchestrator.runner.serving.chat import MAX_REPLY_BYTES, ChatError, MalformedCall, Refused, StreamCut, complete
 
 
 @contextmanager
@@ -180,7 +180,7 @@ def test_a_stream_that_trickles_meets_the_timeout():
         (500, "The model produced output that does not match the expected peg-native format", MalformedCall),
         (500, "model runner has unexpectedly stopped", ChatError),
         (500, "the runner's reply: invalid character '<' looking for beginning of value", ChatError),
-        (400, "invalid character '}' looking for beginning of value", ChatError),
+        (400, "invalid character '}' looking for beginning of value", Refused),
     ],
 )
 def test_only_a_call_that_does_not_parse_is_the_models_error(status, message, kind):

@@ -57,7 +57,7 @@ def test_a_box_reads_the_settings_that_the_yaml_has():
 
 @pytest.mark.parametrize("kind", sorted(KINDS.keys() | WORKLOADS.keys()))
 def test_both_halves_of_a_kind_have_the_same_keys(kind):
-    (on_the_box,) = get_args(WORKLOADS[kind].__orig_bases__[0])
+    on_the_box, *_ = get_args(WORKLOADS[kind].__orig_bases__[0])
     assert keys(on_the_box) - {"name"} == without(keys(KINDS[kind]), "expect")
 
 

@@ -54,6 +54,11 @@ def regression_certain(lost: int, gained: int) -> bool:
     return _outcomes_up_to(lost, tosses + 1) >= STOPPING_RATIO * (tosses + 1) * comb(tosses, lost)
 
 
+def certainly_worse(samples: Samples, than: Samples) -> bool:
+    lost, gained = flips(than, samples)
+    return regression_certain(len(lost), len(gained))
+
+
 def changed_ruled_out(total: int) -> int:
     """How many changed answers `identical_needed` rules out: 10 of 995."""
     return -(-total * FAST_CHANGED_PERCENT // 100)

@@ -81,6 +81,8 @@ class Step:
     """In a control's run: do this step only if the stack's own run leaves it in doubt."""
     outlast: float | None = None
     """In a control's run: it is enough to get this many seconds without a failure."""
+    to_outdo: Samples | None = None
+    """In a control's run: it is enough to be certainly better than these."""
 
     @property
     def label(self) -> str:
@@ -138,6 +140,7 @@ class Plan:
         fields["build"] = Step(**fields["build"])
         for profile in filter(None, (check.get("profile") for check in fields["checks"])):
             profile.setdefault("api_key_env", None)
+            profile.setdefault("context", None)
             profile.setdefault("servers", {})
             profile["faults"].setdefault("require", [])
         fields["checks"] = [Step(**check) for check in fields["checks"]]

@@ -8,13 +8,13 @@ from typing import Any, Literal, TypedDict
 from orchestrator.contract.paired import Samples
 from orchestrator.contract.reads import Reads
 
-RESULT_FORMAT = 3
+RESULT_FORMAT = 4
 """Raise this with any new field of `Result`, so that an older runner on a box leaves newer runs' results unread."""
 
 Outcome = Literal["measured", "failed", "trouble", "skipped", "reused"]
 ReusedBy = Literal["sources", "objects"]
-EarlyStop = Literal["regression", "identical", "outlasted"]
-"""Certainly worse; enough answers equal the reference's; a control that got well past where the stack failed."""
+EarlyStop = Literal["regression", "identical", "no_drop", "outlasted"]
+"""Certainly worse; enough answers equal the reference's; a drop is ruled out; a control has done better."""
 Grade = Literal["pass", "warn", "fail"]
 
 

@@ -100,6 +100,7 @@ class ProfileSettings(TypedDict):
     serve: str
     env: Env
     ready: str
+    context: int | None
     api_key_env: str | None
     identify: str | None
     stop: str | None

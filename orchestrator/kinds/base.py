@@ -6,7 +6,7 @@ from typing import ClassVar, TypedDict
 from pydantic import Field
 
 from orchestrator.contract.limits import Expect, Metrics
-from orchestrator.contract.result import Result
+from orchestrator.contract.result import EarlyStop, Result
 from orchestrator.schema.values import Limits, Name, Seconds, Section
 
 
@@ -58,6 +58,10 @@ class Job(Section):
     def metrics_instead_of(self, name: str) -> list[str]:
         """If the job certainly gives no metric of this name: those that it does give."""
         return []
+
+    def takes(self, early_pass: EarlyStop) -> bool:
+        """Whether a result that stopped for this reason is a pass under `--fast`."""
+        return False
 
     def user_files(self) -> list[str]:
         """Paths, relative to the job's file, that are carried to $TRAIN_JOB."""

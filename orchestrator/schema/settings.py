@@ -128,6 +128,9 @@ class Profile(Section):
     serve: Command = Field(description="Shell that serves on 127.0.0.1:$TRAIN_PORT, in the foreground.")
     env: Env = {}
     ready: UrlPath = "/v1/models"
+    context: Annotated[int, Field(ge=512)] | None = Field(
+        None, description="The longest request, in tokens. Default: what the server reports, else 4,096."
+    )
     api_key_env: Variable | None = Field(None, description="The variable on the box that holds the server's key.")
     identify: Command | None = Field(None, description="Prints, say, the checkpoint's revision.")
     stop: Command | None = Field(None, description="Stops a server that is not train's child, such as a container.")

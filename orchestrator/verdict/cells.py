@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field, replace
 
 from orchestrator.contract import limits, paired
+from orchestrator.contract.stopping import DROP_RULED_OUT
 from orchestrator.evidence.columns import Blame, Ruling, Status
 from orchestrator.evidence.models import Attempt, Cell, changed_line
 from orchestrator.kinds import kind_of
@@ -110,8 +111,12 @@ def _stopped_early(attempt: Attempt, expect: limits.Expect, reference: Attempt |
         return Judgement("fail", f"stopped at sample {answered} of {total}: {flips.describe()}")
     if broken := limits.breaches(reference.result.metrics, expect):
         return Judgement("fail", f"its answers match the reference's, where {broken[0]}")
-    bound = f"{paired.changed_ruled_out(total)} or more changed answers of {total} at {paired.FAST_CONFIDENCE:.0%}"
-    return Judgement("pass", f"{answered} identical answers rule out {bound}", _notes_on(attempt, expect, reference))
+    if result.stopped == "identical":
+        changed = paired.changed_ruled_out(total)
+        shown = f"{answered} identical answers rule out {changed} or more changed answers of {total}"
+    else:
+        shown = f"{answered} paired samples of {total} rule out a drop of {DROP_RULED_OUT} points overall"
+    return Judgement("pass", f"{shown} at {paired.FAST_CONFIDENCE:.0%}", _notes_on(attempt, expect, reference))
 
 
 def _notes_on(attempt: Attempt, expect: limits.Expect, reference: Attempt) -> list[str]:

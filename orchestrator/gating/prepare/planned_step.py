@@ -115,7 +115,7 @@ def _refusal(match: Match, spec: StepSpec, options: Options, reference: Referenc
         return "its last try may have failed for something outside the tree"
     if result.stopped:
         same_reference = reference.stored and reference.stored.id == attempt.stopped_against
-        answers = result.stopped == "regression" or (result.stopped == "identical" and options.fast)
+        answers = result.stopped == "regression" or (options.fast and spec.job and spec.job.takes(result.stopped))
         return None if same_reference and answers else "its last try stopped early"
     if result.throttled and limits.speed_metrics(spec.expect):
         fails = judge(attempt, spec.expect, reference.stored).status == "fail"

@@ -5,6 +5,8 @@ from typing import Annotated, Literal
 from pydantic import Field, NonNegativeInt, PositiveInt
 
 from orchestrator.contract.limits import Expect, Metrics
+from orchestrator.contract.result import EarlyStop
+from orchestrator.contract.stopping import EarlyPass
 from orchestrator.figures import plural, signed
 from orchestrator.kinds.base import Job
 from orchestrator.kinds.bfcl.draw import HARNESS, Draw, size
@@ -22,7 +24,11 @@ class BfclJob(Job):
     subset_floor: NonNegativeInt = 25
     max_tokens: PositiveInt = 1024
     request_timeout: Seconds = 600.0
+    early_pass: Annotated[EarlyPass, Lowercase] = Field(
+        "no_drop", description="With `--fast`: stop once a 2-point drop is ruled out, or only on identical answers."
+    )
 
+    keys_that_only_judge = Job.keys_that_only_judge | {"early_pass"}
     keys_that_decide_validity = Job.keys_that_decide_validity | {"request_timeout"}
 
     @property
@@ -38,6 +44,9 @@ class BfclJob(Job):
     def metrics_instead_of(self, name: str) -> list[str]:
         given = [_OVERALL, _NORMALIZED, "samples"]
         return [] if name in given else given
+
+    def takes(self, early_pass: EarlyStop) -> bool:
+        return early_pass in ("identical", self.early_pass)
 
     def own_files(self) -> dict[str, bytes]:
         from orchestrator.contract.bfcl.archive import BUNDLE_FILE

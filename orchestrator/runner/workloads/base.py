@@ -12,6 +12,7 @@ from typing import Generic, TypeVar, cast
 from orchestrator.contract.formats.text import uncoloured
 from orchestrator.contract.result import Grade
 from orchestrator.contract.settings import JobSettings
+from orchestrator.contract.stopping import StopRules
 from orchestrator.runner.attempt import LiveAttempt
 from orchestrator.runner.box.shell import Process
 from orchestrator.runner.endings import Hung, Stalled
@@ -57,6 +58,11 @@ class Workload(ABC, Generic[Settings]):
     @abstractmethod
     def run(self) -> None:
         """Fill in the attempt's result, or raise."""
+
+    def stop_rules(self) -> StopRules:
+        """For a job that marks samples as they come."""
+        step = self.attempt.step
+        return StopRules(reference=step.reference_samples or {}, early_pass=None, to_outdo=step.to_outdo or {})
 
     def listen(self, lines: bytes) -> None:
         if b"GPU Hang" in lines and (hang := _HANG.search(lines)):

@@ -2,56 +2,24 @@
 
 from __future__ import annotations
 
-import shlex
-
-from orchestrator.contract.bfcl.archive import BUNDLE_FILE
-from orchestrator.contract.files import read_json, write_json
-from orchestrator.contract.settings import JobSettings
-from orchestrator.runner.endings import Trouble
-from orchestrator.runner.entry import module_command
-from orchestrator.runner.failure_cause import judge_by_tail, signs_in
+from orchestrator.contract.stopping import StopRules
 from orchestrator.runner.workloads import bfcl_client
-from orchestrator.runner.workloads.base import Workload
+from orchestrator.runner.workloads.bfcl_client import BfclSettings, DrawResult
+from orchestrator.runner.workloads.client import ClientWorkload
 
 
-class BfclSettings(JobSettings):
-    non_live_pct: float
-    live_pct: float
-    hallucination_pct: float
-    subset_floor: int
-    max_tokens: int
-    request_timeout: float
-
-
-class BfclWorkload(Workload[BfclSettings]):
+class BfclWorkload(ClientWorkload[BfclSettings, DrawResult]):
     needs_tool_calls = True
 
+    def stop_rules(self) -> StopRules:
+        rules = super().stop_rules()
+        if self.attempt.step.may_pass_early:
+            # The plans of release 0.1.0 have no such key.
+            rules["early_pass"] = self.job.get("early_pass", "identical")
+        return rules
+
     def run(self) -> None:
-        step, variables = self.attempt.step, self.attempt.shell.variables
-        options = {
-            "--bundle": self.files / BUNDLE_FILE,
-            "--url": variables["TRAIN_URL"],
-            "--model": variables["TRAIN_MODEL"],
-            "--out": self.attempt.out,
-            "--max-tokens": self.job["max_tokens"],
-            "--request-timeout": self.job["request_timeout"],
-        }
-        if step.reference_samples:
-            options["--reference"] = self.files / "reference.json"
-            write_json(self.files / "reference.json", step.reference_samples)
-        command = module_command(bfcl_client.__name__, *(f"{name}={value}" for name, value in options.items()))
-        if step.may_pass_early:
-            command.append("--fast")
-        process = self.execute(shlex.join(command))
-        if process.code:
-            tail = process.log.tail()
-            cause = judge_by_tail("the BFCL client", process.code, tail)
-            if isinstance(cause, Trouble) or "Traceback (most recent call last)" in process.log.tail(200):
-                raise Trouble(str(cause), tail, cause.retry)
-            raise signs_in(tail).failure(process.log.tail(1), tail)
-        found: bfcl_client.DrawResult | None = read_json(self.attempt.out / "result.json")
-        if not found:
-            raise Trouble("the BFCL client's result cannot be read", retry=True)
+        found = self.run_client(bfcl_client.__name__)
         self.result.metrics, self.result.subsets = found["metrics"], found["subsets"]
         self.result.samples, self.result.total, self.result.stopped = found["samples"], found["total"], found["stopped"]
         if malformed := found["malformed"]:

@@ -1,27 +1,32 @@
 """Asks a server every sample of a bundle, and stops once the answer is known."""
 
-import argparse
 import hashlib
 import json
-import os
-import sys
-from dataclasses import dataclass
 from pathlib import Path
-from typing import TextIO, TypedDict
+from typing import TypedDict, cast
 
-from orchestrator.contract import paired
 from orchestrator.contract.bfcl import subsets
-from orchestrator.contract.bfcl.archive import Bundle, Row, unpack
+from orchestrator.contract.bfcl.archive import BUNDLE_FILE, Row, unpack
 from orchestrator.contract.bfcl.checker import Checker
-from orchestrator.contract.files import write_json
 from orchestrator.contract.formats.replies import Reply, ToolCall
 from orchestrator.contract.paired import Samples
 from orchestrator.contract.result import EarlyStop
-from orchestrator.contract.secrets import API_KEY_VARIABLE
-from orchestrator.runner.serving.chat import ChatError, MalformedCall, StreamCut, complete
+from orchestrator.contract.stopping import EarlyPass, Stopper
+from orchestrator.runner.serving.chat import ChatError, MalformedCall, StreamCut
+from orchestrator.runner.serving.endpoint import Endpoint
+from orchestrator.runner.workloads.client import ClientSettings, Order, serve_order, show_progress
 
 # Wrong in every subset: where no tool fits, the model has still tried to call one.
 _MALFORMED = ToolCall(name="(malformed)", arguments="")
+
+
+class BfclSettings(ClientSettings):
+    non_live_pct: float
+    live_pct: float
+    hallucination_pct: float
+    subset_floor: int
+    max_tokens: int
+    early_pass: EarlyPass
 
 
 class DrawResult(TypedDict):
@@ -33,55 +38,23 @@ class DrawResult(TypedDict):
     malformed: int
 
 
-@dataclass(frozen=True)
-class Endpoint:
-    url: str
-    model: str
-    max_tokens: int
-    request_timeout: float
-    api_key: str | None
-
-    def ask(self, row: Row) -> Reply:
-        body: dict[str, object] = {
-            "model": self.model,
-            "stream": True,
-            "temperature": 0,
-            "max_tokens": self.max_tokens,
-            "messages": row["messages"],
-        }
-        if row["tools"]:
-            body |= {"tools": row["tools"], "tool_choice": "auto"}
-        try:
-            return self._stream(body)
-        except MalformedCall as error:
-            return Reply(text=str(error), reasoning="", calls=[_MALFORMED])
-        except ChatError as error:
-            raise ChatError(f"sample {row['id']}: {error}") from error
-
-    def _stream(self, body: dict[str, object]) -> Reply:
-        try:
-            return complete(self.url, body, self.request_timeout, self.api_key)
-        except StreamCut:
-            # Ollama drops an error's text once a stream has begun. Ask again for the reason, never for an answer.
-            complete(self.url, body | {"stream": False}, self.request_timeout, self.api_key)
-            raise
-
-
-def measure(bundle: Bundle, server: Endpoint, journal: TextIO, reference: Samples, fast: bool) -> DrawResult:
-    """Run the draw. An empty reference never stops it; a failed request raises ChatError."""
-    checker = Checker(bundle.sources)
-    total = len(bundle.rows)
-    samples: Samples = {}
+def measure(order: Order) -> DrawResult:
+    """Run the draw, and leave each reply in answers.jsonl. A failed request raises ChatError."""
+    bundle = unpack(Path(order.files, BUNDLE_FILE).read_bytes())
+    checker, total = Checker(bundle.sources), len(bundle.rows)
+    stopper = Stopper(order.stop_rules, total)
     stopped, malformed = None, 0
-    for row in sorted(bundle.rows, key=_shuffled_position):
-        if stopped := _reason_to_stop(reference, samples, total, fast):
-            break
-        reply = server.ask(row)
-        malformed += reply.calls == [_MALFORMED]
-        sample = samples[row["id"]] = checker.mark(row, reply)
-        calls = [call._asdict() for call in reply.calls]
-        print(json.dumps({"id": row["id"], **sample, **reply._asdict(), "calls": calls}), file=journal, flush=True)
-        print(f"{row['subset']} · {len(samples)}/{total}", file=sys.stderr, flush=True)
+    with Path(order.out, "answers.jsonl").open("w", encoding="utf-8") as journal:
+        for done, row in enumerate(sorted(bundle.rows, key=_shuffled_position), 1):
+            reply = _ask(order.server, row, cast(BfclSettings, order.job)["max_tokens"])
+            malformed += reply.calls == [_MALFORMED]
+            sample = checker.mark(row, reply)
+            calls = [call._asdict() for call in reply.calls]
+            print(json.dumps({"id": row["id"], **sample, **reply._asdict(), "calls": calls}), file=journal, flush=True)
+            show_progress(row["subset"], done, total)
+            if stopped := stopper.add(row["id"], sample):
+                break
+    samples = stopper.samples
     return DrawResult(
         metrics={"samples": len(samples)} if stopped else subsets.metrics(samples),
         subsets=subsets.subset_scores(samples),
@@ -92,42 +65,30 @@ def measure(bundle: Bundle, server: Endpoint, journal: TextIO, reference: Sample
     )
 
 
+def _ask(server: Endpoint, row: Row, max_tokens: int) -> Reply:
+    body: dict[str, object] = {"stream": True, "temperature": 0, "max_tokens": max_tokens, "messages": row["messages"]}
+    if row["tools"]:
+        body |= {"tools": row["tools"], "tool_choice": "auto"}
+    try:
+        return _stream(server, body)
+    except MalformedCall as error:
+        return Reply(text=str(error), reasoning="", calls=[_MALFORMED])
+    except ChatError as error:
+        raise ChatError(f"sample {row['id']}: {error}") from error
+
+
+def _stream(server: Endpoint, body: dict[str, object]) -> Reply:
+    try:
+        return server.ask(body).reply
+    except StreamCut:
+        # Ollama drops an error's text once a stream has begun. Ask again for the reason, never for an answer.
+        server.ask(body | {"stream": False})
+        raise
+
+
 def _shuffled_position(row: Row) -> bytes:
     return hashlib.sha256(row["id"].encode()).digest()
 
 
-def _reason_to_stop(reference: Samples, samples: Samples, total: int, fast: bool) -> EarlyStop | None:
-    lost, gained = paired.flips(reference, samples)
-    if paired.regression_certain(len(lost), len(gained)):
-        return "regression"
-    if fast and len(samples) == paired.identical_needed(total) and samples.items() <= reference.items():
-        return "identical"
-    return None
-
-
 def main() -> None:
-    """Leaves answers.jsonl and, unless a request failed, result.json."""
-    parser = argparse.ArgumentParser()
-    parser.add_argument("--bundle", type=Path, required=True)
-    parser.add_argument("--url", required=True, help="the server, without /v1")
-    parser.add_argument("--model", required=True)
-    parser.add_argument("--out", type=Path, required=True)
-    parser.add_argument("--max-tokens", type=int, required=True)
-    parser.add_argument("--request-timeout", type=float, required=True, metavar="SECONDS")
-    parser.add_argument("--reference", type=Path, help="an earlier result's samples: stop at a certain regression")
-    parser.add_argument("--fast", action="store_true", help="also stop once enough answers equal the reference's")
-    options = parser.parse_args()
-
-    options.out.mkdir(parents=True, exist_ok=True)
-    result_file = options.out / "result.json"
-    result_file.unlink(missing_ok=True)
-    bundle = unpack(options.bundle.read_bytes())
-    reference = json.loads(options.reference.read_bytes()) if options.reference else {}
-    api_key = os.environ.get(API_KEY_VARIABLE)
-    server = Endpoint(options.url, options.model, options.max_tokens, options.request_timeout, api_key)
-    with (options.out / "answers.jsonl").open("w", encoding="utf-8") as journal:
-        try:
-            result = measure(bundle, server, journal, reference, options.fast)
-        except ChatError as error:
-            sys.exit(str(error))
-    write_json(result_file, result)
+    serve_order(measure)
