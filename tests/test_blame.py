@@ -8,7 +8,7 @@ import pytest
 
 from tests.rigs.boxes import gated, plain_targets, starts
 from tests.rigs.lab import GOOD, wait_for
-from tests.rigs.tiny import blame, building, junit, land, scoring
+from tests.rigs.tiny import COPY, blame, building, junit, land, scoring
 
 MAIN = "int main(void) { return 0; }\n"
 
@@ -84,12 +84,42 @@ def test_a_port_that_is_freed_before_the_control_runs_blames_nobody(lab):
     assert [other["status"] for other in lab.gate("1").gate("box", "box")["other_attempts"]] == ["fail"]
 
 
+@pytest.mark.parametrize("mishap", ["sleep 600", "kill -SEGV $$", "exit 1"])
+def test_a_failure_that_does_not_repeat_blames_nobody_and_does_not_pass(lab, mishap):
+    scoring(lab, {}, f'if [ -e code.c ] && mkdir "$LAB/once"; then {mishap}; fi', {"stall": "2s"})
+    lab.pull_request(1, {"code.c": ""})
+    ran = lab.gate("1", expect=3)
+    assert (ran.json["blame"], "did not happen again" in ran.json["reason"]) == (None, True)
+    assert not lab.gate("1").gate("box", "box")["reused"]
+
+
+def test_a_header_that_is_back_before_the_control_builds_blames_nobody(lab):
+    header = with_library(lab)
+    lab.config["targets"]["box"]["build"]["run"] = f'trap "touch {header}" EXIT; cc -I "$LAB/include" a.c'
+    header.unlink()
+    lab.pull_request(1, {"b.c": ""})
+    lab.gate("1")
+
+
+@pytest.mark.parametrize(("culprit", "code"), [("$LAB/bin/new", 0), ("code.c", 1)])
+def test_a_long_control_runs_again_before_blame_once_something_has_been_installed(lab, culprit, code):
+    run = f"""{COPY}; if [ -e {culprit} ]; then echo '{{"score": 80}}' >"$TRAIN_OUT/metrics.json"; fi"""
+    scoring(lab, run=run, job={"typical": "4h"}, setup='PATH="$PATH:$LAB/bin"')
+    (lab.folder / "bin").mkdir()
+    lab.gate("main")
+    (lab.folder / "bin/new").touch()
+    lab.pull_request(1, {"code.c": ""})
+    for _ in range(2):
+        lab.gate("1", expect=code)
+    assert len(starts(lab, "measured")) == 3
+
+
 def test_a_pr_that_makes_the_compiler_refuse_is_blamed_and_dropped(lab):
     refuse = "echo \"nvcc fatal   : Unsupported gpu architecture 'compute_20'\"; exit 1"
     building(lab, {"arch": "sm_121"}, f'echo $$ >>"$LAB/built"; if grep -q sm_20 arch; then {refuse}; fi')
     lab.config["retries"] = 2
     lab.pull_request(1, {"arch": "sm_20"})
-    assert (blame(lab, "1", expect=1), len(starts(lab, "built"))) == ("stack", 2)
+    assert (blame(lab, "1", expect=1), len(starts(lab, "built"))) == ("stack", 3)
     assert [pr["number"] for pr in lab.train("pick", "1+211", "--json").json["dropped"]] == [1]
 
 

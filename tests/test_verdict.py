@@ -88,6 +88,7 @@ def test_speed_is_judged_on_one_host_with_a_cool_gpu():
 @pytest.mark.parametrize(("kind", "expected"), [("atlas", "incomplete"), ("command", "pass")])
 def test_a_benchmark_with_no_limit_does_not_pass_even_beside_a_reference(kind, expected):
     facts = {"role": "candidate", "job": "j", "spec": "main", "rules": {"kind": kind, "expect": {}}}
+    facts["reference_facts"] = {}
     assert (
         judge_cell(Cell(attempt=attempt(bfcl(11, 33)), stored_reference=attempt(bfcl(84, 75)), **facts)).status
         == expected

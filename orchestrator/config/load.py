@@ -39,7 +39,8 @@ class Config:
     def expect(self, check: CheckSettings) -> Expect:
         """The check's limits over its job's. A null removes the job's limit."""
         job = self.jobs[check.job]
-        merged = merged_limits([job.expect, check.expect])
+        defaults = {metric: Limits.model_validate(own) for metric, own in job.default_limits().items()}
+        merged = merged_limits([defaults, job.expect, check.expect])
         chosen = {metric: cast(MetricLimits, limits.model_dump(exclude_none=True)) for metric, limits in merged.items()}
         return {**chosen, **job.implied_limits()}
 

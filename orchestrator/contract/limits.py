@@ -24,7 +24,7 @@ TESTS = "tests"
 """The metric that counts the tests that ran."""
 
 # Scores are rounded to 2 decimals; a drop of exactly the limit must not fail on binary floating point.
-_SLACK = 1e-9
+SLACK = 1e-9
 
 
 def has_floor(expect: Expect) -> bool:
@@ -63,20 +63,20 @@ def breaches(metrics: Metrics, expect: Expect) -> list[str]:
         if value is None or not math.isfinite(value):
             found.append(f"{name} is missing or not a finite number")
             continue
-        if "equals" in limits and abs(value - limits["equals"]) > _SLACK:
+        if "equals" in limits and abs(value - limits["equals"]) > SLACK:
             found.append(f"{name} is {value:g}, not {limits['equals']:g}")
-        if "min" in limits and value < limits["min"] - _SLACK:
+        if "min" in limits and value < limits["min"] - SLACK:
             found.append(f"{name} is {value:g}, under its minimum of {limits['min']:g}")
-        if "max" in limits and value > limits["max"] + _SLACK:
+        if "max" in limits and value > limits["max"] + SLACK:
             found.append(f"{name} is {value:g}, over its maximum of {limits['max']:g}")
     return found
 
 
 def regression(name: str, value: float, before: float, limits: MetricLimits) -> str | None:
     """A sentence, if the move from `before` breaks a relative limit."""
-    if "max_drop" in limits and before - value > allowance(limits["max_drop"], before) + _SLACK:
+    if "max_drop" in limits and before - value > allowance(limits["max_drop"], before) + SLACK:
         return f"{name} fell from {before:g} to {value:g}, more than the {limits['max_drop']} allowed"
-    if "max_rise" in limits and value - before > allowance(limits["max_rise"], before) + _SLACK:
+    if "max_rise" in limits and value - before > allowance(limits["max_rise"], before) + SLACK:
         return f"{name} rose from {before:g} to {value:g}, more than the {limits['max_rise']} allowed"
     return None
 

@@ -120,6 +120,8 @@ class Plan:
     """Build clean, and take over no other run's result."""
     share_results: bool = True
     """False when the point is to see how the box does now."""
+    built_before: bool = False
+    """This gate has built this tree on this box, so a further start of its server needs no clean build."""
     after: str | None = None
     """Set on a run that measures a control: the run that it serves, which goes first."""
     neighbours: list[str] = field(default_factory=list)

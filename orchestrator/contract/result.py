@@ -64,7 +64,7 @@ class Result:
     """Whether a failure's sign is of a kind that passes by itself."""
     hung: bool = False
     software: dict[str, str] = field(default_factory=dict)
-    """For a lasting failure: the times of the places where packages and tools are installed."""
+    """The times of the places where packages and tools are installed."""
     started: float = 0
     seconds: float = 0
     uptime: float | None = None

@@ -112,6 +112,19 @@ class Drift(TypedDict):
     when: float
 
 
+class SpeedRatio(TypedDict):
+    """The means of one speed over alternating starts of the stack and its control."""
+
+    metric: str
+    value: float
+    control: float
+    margin: float
+    """Half the width of the 95% interval of their difference."""
+    starts: int
+    """Of each side."""
+    answer: Literal["same", "slower", "noisy"]
+
+
 class ReferenceFacts(TypedDict, total=False):
     """How a reference was chosen, or why there is none."""
 
@@ -120,6 +133,8 @@ class ReferenceFacts(TypedDict, total=False):
     withheld: str
     only_supports: bool
     """It is no control: it can support a pass, and never blame."""
+    speeds: list[SpeedRatio]
+    """These decide, in place of the one result and its reference."""
 
 
 class Ruling(TypedDict, total=False):

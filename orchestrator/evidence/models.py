@@ -39,6 +39,7 @@ from orchestrator.source.stack.model import Stack
 UNKNOWN_HOST = "(unknown)"
 """The host of an imported result that names none. No ssh alias can be spelled so."""
 
+_CLOCK_SLACK = 60
 _JSON = JSON(none_as_null=True)
 
 
@@ -226,6 +227,15 @@ class Attempt(Base):
             replaced = [path for path, facts in then.outside.items() if now.outside.get(path, facts) != facts]
             changes += [f"{path} has changed" for path in replaced]
         return changes
+
+    def box_was_touched_since(self, earlier: "Attempt") -> bool:
+        """Whether it is another box, or was restarted or had something installed in between."""
+        now, then = self.result, earlier.result
+        if not self.shares_host_with(earlier):
+            return True
+        if now.uptime and then.uptime and abs(now.started - now.uptime - then.started + then.uptime) > _CLOCK_SLACK:
+            return True
+        return any(now.software.get(place, facts) != facts for place, facts in then.software.items())
 
     def is_reference_for(self, expect: limits.Expect) -> bool:
         return self.whole and limits.counts_are_exact(self.result.metrics, expect)

@@ -20,6 +20,8 @@ class Rules(TypedDict, total=False):
     """For a job that is compared across targets: the values that it must print."""
     keeps_tests: bool
     """Whether the tests that the control ran must run here too."""
+    scores_answers: bool
+    """Whether identical outputs in a screen leave it nothing to find."""
     draw: dict[str, str] | None
     """For a BFCL run that was scored by the code under test: its parameters, so that train can score it again."""
 
@@ -37,6 +39,10 @@ class Job(Section):
     """A benchmark exits 0 with any score, so it cannot pass without a limit."""
     compared_across_targets: ClassVar[bool] = False
     """Held against the other targets' results and its `cases`, in place of a reference."""
+    screens: ClassVar[bool] = False
+    """It can show that a server's outputs are identical to the control's."""
+    measures_speed: ClassVar[bool] = False
+    """Its limits are so fine that a change of half as much is looked into."""
     metric_labels: ClassVar[dict[str, str]] = {}
 
     # Every other key is a condition of the result: changing it starts a new series.
@@ -50,6 +56,10 @@ class Job(Section):
 
     def rules(self) -> Rules:
         return Rules(kind=self.kind, cases={}, draw=None)
+
+    def default_limits(self) -> Expect:
+        """Limits that hold unless `expect` says otherwise."""
+        return {}
 
     def implied_limits(self) -> Expect:
         """Limits that hold whatever `expect` says."""

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 from orchestrator.config.load import Config, merged_limits
 from orchestrator.contract.files import digest
 from orchestrator.errors import UsageError
+from orchestrator.kinds.base import Job
 from orchestrator.plan.options import Options
 from orchestrator.plan.step_spec import StepSpec, build_spec, check_spec
 from orchestrator.schema.settings import Artifact, CheckSettings, Settings, Target
@@ -83,8 +84,10 @@ class Planner:
             job = self.config.jobs[check.job]
             own = layers.setdefault((job.fast or check.job, check.profile), [])
             if job.fast:
-                own += [_without_counts(job.expect), self.config.jobs[job.fast].expect]
-            own.append(check.expect)
+                faster = self.config.jobs[job.fast]
+                own += [_carried_over(job.expect, job, faster), faster.expect, _carried_over(check.expect, job, faster)]
+            else:
+                own.append(check.expect)
         return [
             CheckSettings(job=job, profile=profile, expect=merged_limits(expects))
             for (job, profile), expects in layers.items()
@@ -99,6 +102,19 @@ class Planner:
         return target.model_copy(update={"build": target.build.model_copy(update={"artifacts": artifacts})})
 
 
-def _without_counts(expect: dict[str, Limits]) -> dict[str, Limits]:
-    """A faster job may well ask fewer samples."""
-    return {metric: limits for metric, limits in expect.items() if limits.equals is None}
+def _carried_over(expect: dict[str, Limits], job: Job, faster: Job) -> dict[str, Limits]:
+    """A faster job may ask fewer samples or give other metrics. A floor of its own is on its own scale."""
+
+    def has_another_scale(metric: str) -> bool:
+        floors = {each.expect[metric].min if metric in each.expect else None for each in (job, faster)}
+        return len(floors - {None}) > 1 and _count_of(job) != _count_of(faster)
+
+    return {
+        metric: limits
+        for metric, limits in expect.items()
+        if limits.equals is None and not faster.metrics_instead_of(metric) and not has_another_scale(metric)
+    }
+
+
+def _count_of(job: Job) -> list[float | None]:
+    return [limits.equals for limits in job.expect.values() if limits.equals is not None]

@@ -12,6 +12,7 @@ from orchestrator.evidence import queries
 from orchestrator.evidence.columns import GateState, RunState, TargetFacts
 from orchestrator.evidence.models import Attempt, Cell, Gate, Run
 from orchestrator.report import model, wording
+from orchestrator.report.speeds import speeds_of
 from orchestrator.source.stack.model import Stack
 from orchestrator.verdict.cells import Judgement, judge
 from orchestrator.verdict.gate import decide
@@ -101,6 +102,7 @@ def _findings(gate: Gate) -> list[model.SharedFinding]:
 
 def _target(gate: Gate, target: TargetFacts, judged: dict[int, Judgement], history: History) -> model.TargetReport:
     def worst(among: list[Cell]) -> Cell:
+        among = [cell for cell in among if not judged[cell.id].spared]
         return min(among, key=lambda cell: (_WORST_FIRST.index(judged[cell.id].status), not cell.is_build))
 
     cells = [cell for cell in gate.cells if cell.role == "candidate" and cell.target == target["name"]]
@@ -208,6 +210,7 @@ def _check(cell: Cell, judged: Judgement, step: model.StepReport) -> model.Check
         withheld=cell.reference_facts.get("withheld"),
         flipped=flipped,
         drift=cell.drift,
+        speeds=speeds_of(cell),
     )
 
 

@@ -90,6 +90,16 @@ class ReferenceReport(AttemptReport):
     delta_text: str
 
 
+class SpeedReport(Part):
+    metric: str
+    value: Number
+    control: Number
+    ratio: Number | None = Field(description="The stack's mean over the control's.")
+    interval: tuple[Number, Number] | None = Field(description="95%. Null with one start of each.")
+    starts: int = Field(description="Of each side.")
+    answer: Literal["same", "slower", "noisy"] | None = Field(description="Null with one start of each.")
+
+
 class StepReport(Part):
     status: Status
     reason: str
@@ -136,6 +146,7 @@ class CheckReport(StepReport):
     withheld: str | None = Field(description="Why there is no delta.")
     flipped: Flipped | None = Field(description="By subset, the samples that turned wrong and right.")
     drift: list[Drift]
+    speeds: list[SpeedReport]
 
 
 class TargetReport(Part):

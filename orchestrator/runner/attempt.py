@@ -85,6 +85,7 @@ class LiveAttempt:
         profile = self.step.profile
         env = profile["env"] if profile else None
         self.environment = self.shell.environment(env)
+        self.result.software = outside.installed_software(self.environment)
         keys = {name: self._value_of(name, env) for name in self.run.plan.key_variables if self.environment.get(name)}
         self.shell.secrets = secrets_in({**self.environment, **as_secrets(keys)})
         self.api_key = keys.get(profile["api_key_env"] or "") if profile else None
@@ -137,7 +138,6 @@ class LiveAttempt:
         if isinstance(ended, Failed):
             result.sign, result.lasting = ended.sign, ended.lasting and not ended.sign
             result.transient, result.hung = ended.retry, isinstance(ended, Hung)
-            result.software = outside.installed_software(self.environment) if result.lasting else {}
         elif isinstance(ended, Outlasted):
             result.stopped = "outlasted"
         else:

@@ -1,14 +1,15 @@
 """Judge one build or one check."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 from orchestrator.contract import limits, paired
 from orchestrator.contract.stopping import DROP_RULED_OUT
-from orchestrator.evidence.columns import Blame, Ruling, Status
+from orchestrator.evidence.columns import Blame, Ruling, SpeedRatio, Status
 from orchestrator.evidence.models import Attempt, Cell, changed_line
 from orchestrator.kinds import kind_of
 from orchestrator.kinds.base import Rules
-from orchestrator.verdict import start_errors
+from orchestrator.verdict import speeds, start_errors
 
 _OLD_REFERENCE_DAYS = 28
 _MOST_METRICS_LISTED = 20
@@ -24,6 +25,8 @@ class Judgement:
     """Why that one is to blame, or why a limit has no control."""
     unjudged: list[str] = field(default_factory=list)
     """The metrics of a pass whose relative limits had no control."""
+    spared: bool = False
+    """Skipped, since `--fast` has settled its question otherwise."""
 
 
 def judge_cell(cell: Cell) -> Judgement:
@@ -35,7 +38,7 @@ def judge_cell(cell: Cell) -> Judgement:
     if not attempt or (attempt.outcome == "trouble" and run and run.trouble):
         reason = (run and run.trouble) or ("not finished yet" if running else "it did not run")
         return Judgement("incomplete", reason, blame="box" if run and run.trouble else None)
-    judged = judge(attempt, cell.expect, cell.reference, cell.keeps_tests)
+    judged = judge(attempt, cell.expect, cell.reference, cell.keeps_tests, cell.reference_facts.get("speeds", []))
     if cell.ruling is not None and attempt.outcome != "trouble":
         judged = with_ruling(judged, cell.ruling)
     elif attempt.result.sign:
@@ -64,7 +67,13 @@ def with_ruling(judged: Judgement, ruling: Ruling) -> Judgement:
     return Judgement("incomplete", "; ".join(filter(None, [seen, gap])), judged.notes, blame)
 
 
-def judge(attempt: Attempt, expect: limits.Expect, reference: Attempt | None, keep_tests: bool = False) -> Judgement:
+def judge(
+    attempt: Attempt,
+    expect: limits.Expect,
+    reference: Attempt | None,
+    keep_tests: bool = False,
+    ratios: Sequence[SpeedRatio] = (),
+) -> Judgement:
     if attempt.imported:
         return Judgement("incomplete", "an imported result can be a reference, and never a pass")
     if attempt.outcome == "failed":
@@ -75,6 +84,9 @@ def judge(attempt: Attempt, expect: limits.Expect, reference: Attempt | None, ke
         return Judgement("fail", fault)
     if attempt.result.stopped:
         return _stopped_early(attempt, expect, reference)
+    if slower := [_slower(ratio, expect) for ratio in ratios if ratio["answer"] == "slower"]:
+        return Judgement("fail", "; ".join(slower))
+    expect = speeds.without_relative_limits(expect, [ratio["metric"] for ratio in ratios])
     comparison = attempt.compared_with(reference, expect, keep_tests)
     notes = _notes_on(attempt, expect, reference) if reference else []
     if comparison.fails:
@@ -86,6 +98,12 @@ def judge(attempt: Attempt, expect: limits.Expect, reference: Attempt | None, ke
     if reference and relative and not limits.has_floor(expect) and not comparison.before.keys() & relative:
         return Judgement("incomplete", "its reference cannot be compared; add `--against BASE --rerun`", notes)
     return Judgement("pass", "", notes)
+
+
+def _slower(ratio: SpeedRatio, expect: limits.Expect) -> str:
+    name = ratio["metric"]
+    problem = limits.regression(name, ratio["value"], ratio["control"], expect[name])
+    return f"{problem}, over {ratio['starts']} starts of each"
 
 
 def missing_metrics(attempt: Attempt, expect: limits.Expect) -> list[str]:
@@ -128,17 +146,17 @@ def _notes_on(attempt: Attempt, expect: limits.Expect, reference: Attempt) -> li
         if theirs.identity.get(name, now) != now
     ]
     notes += [f"the reference has no {name}" for name in limits.relative_metrics(expect) if name not in theirs.metrics]
-    if speeds := ", ".join(limits.speed_metrics(expect)):
+    if names := ", ".join(limits.speed_metrics(expect)):
         days = (attempt.created - reference.created) / 86400
         if not attempt.shares_host_with(reference):
-            notes.append(f"{speeds} is not judged: the reference ran on another host, {reference.host}")
+            notes.append(f"{names} is not judged: the reference ran on another host, {reference.host}")
         elif ours.throttled or theirs.throttled:
             notes.append(
-                f"{speeds} is suspect: the GPU was throttled during {'this run' if ours.throttled else 'the reference'}"
+                f"{names} is suspect: the GPU was throttled during {'this run' if ours.throttled else 'the reference'}"
             )
         elif days > _OLD_REFERENCE_DAYS:
             notes.append(
-                f"the reference for {speeds} is old ({days:.0f} days); `--against BASE --rerun` measures a fresh pair"
+                f"the reference for {names} is old ({days:.0f} days); `--against BASE --rerun` measures a fresh pair"
             )
     return notes
 

@@ -6,7 +6,7 @@ from orchestrator.evidence.columns import Blame, GateState, Word
 from orchestrator.evidence.models import Cell, Gate
 from orchestrator.figures import some
 from orchestrator.kinds import kind_of
-from orchestrator.verdict import start_errors
+from orchestrator.verdict import fast, start_errors
 from orchestrator.verdict.cells import Judgement, judge_cell, with_ruling
 from orchestrator.verdict.parity import judge_parity, peers_of, printed_by
 
@@ -33,7 +33,7 @@ def decide(gate: Gate) -> Verdict:
         return _failure(failed, judged)
     if gate.state is GateState.RUNNING and not gate.cancelled:
         return Verdict("incomplete", "still running", judged)
-    unanswered = [cell for cell in cells if judged[cell.id].status != "pass"]
+    unanswered = [cell for cell in cells if judged[cell.id].status != "pass" and not judged[cell.id].spared]
     if gate.cancelled and (unanswered or gate.state is GateState.RUNNING):
         return Verdict("incomplete", "cancelled", judged)
     if unanswered or not cells:
@@ -58,6 +58,14 @@ def _judge_cells(gate: Gate) -> dict[int, Judgement]:
         if kind_of(cell.rules).compared_across_targets and judged[cell.id].status == "pass":
             parity = judge_parity(cell, printed_by(peers_of(cell)), set(gate.required_targets))
             judged[cell.id] = with_ruling(parity, cell.ruling or {})
+    for cell in gate.own_cells:
+        screen = fast.screen_before(cell) if cell.skipped else None
+        if (
+            screen
+            and judged[screen.id].status == "pass"
+            and fast.spares(cell, screen, screen.reference, screen.reference_facts)
+        ):
+            judged[cell.id] = Judgement("skipped", f"the outputs of {screen.label} are identical", spared=True)
     for cell in gate.cells:
         if cell.job and not cell.attempt and cell.run_id and builds[cell.run_id].status == "fail":
             judged[cell.id] = Judgement("skipped", f"{cell.target} does not build")
@@ -98,12 +106,14 @@ def _first_gap(unanswered: list[Cell], judged: dict[int, Judgement]) -> Verdict:
 
 def _why_it_passes(gate: Gate, cells: list[Cell], judged: dict[int, Judgement]) -> str:
     names = some(list(dict.fromkeys(cell.target for cell in cells)))
-    checks = [cell for cell in cells if cell.job]
+    checks = [cell for cell in cells if cell.job and not judged[cell.id].spared]
     count = {1: "its gate passes", 2: "both required gates pass"}.get(
         len(checks), f"all {len(checks)} required gates pass"
     )
     parts = [f"it builds on {names}" + (f", and {count}" if checks else "; no workload was run")]
     parts += dict.fromkeys(judged[cell.id].reason for cell in checks if judged[cell.id].reason)
+    if spared := [f"{cell.target} {cell.label}" for cell in cells if judged[cell.id].spared]:
+        parts.append(f"the screen's outputs are identical to the control's, so {some(spared)} did not run")
     if gate.against and checks:
         parts[0] += f" against {gate.against.spec}"
     parts += {f"accepted by {cell.acceptance.who}: {cell.acceptance.why}": None for cell in checks if cell.acceptance}

@@ -49,7 +49,12 @@ class Fitter:
             return Fit(reason)
         built = cell.build.attempt if cell.build else None
         seen = queries.reads_of(self._session, built)
-        if seen and (opened := reads.opened(seen, changes)):
+        opened = reads.opened(seen, changes) if seen else []
+        if opened and cell.attempt.result.outputs and all(path.endswith(_PROSE) for path in opened):
+            # A build may only copy a README. A new one shows whether it still gives the job the same files.
+            others = reads.without(changes, opened)
+            return Fit(doubt=Doubt(changes=others, outputs=_outputs(cell), same_outputs=True))
+        if opened:
             return Fit(f"the build reads {opened[0]}, which has changed")
         come_or_gone, links = changes["added_or_removed"], self._links_to_what_was_read(cell, changes, seen)
         if cell.attempt.outcome == "failed" and come_or_gone:
@@ -134,7 +139,8 @@ class Fitter:
 def _spelling_of(paths: list[str]) -> str:
     """A pattern, for git and for Python, for a line that has one of these outside a comment.
 
-    It may have the whole path, a file's name, or the folder followed by a variable or a glob.
+    It may have the whole path, a file's name, or the folder followed by a variable or a glob. Unless the file is prose,
+    the folder may also stand alone as a value, to be joined with a name elsewhere.
     """
     spellings = set()
     for path in paths:
@@ -142,6 +148,10 @@ def _spelling_of(paths: list[str]) -> str:
         spellings.add(_literal(name) if "." in name else _literal(path if folder else f"{path}/"))
         if folder:
             spellings.add(f"{_literal(posixpath.basename(folder))}/[^ ]*[$*{{%]")
+        if folder and not path.endswith(_PROSE):
+            spellings.add(
+                f"""(["'=]|cd )(\\./)?({_literal(folder)}|{_literal(posixpath.basename(folder))})/?(["'; )]|$)"""
+            )
     return f"^([^#/]|/[^/#])*/?({'|'.join(sorted(spellings))})"
 
 

@@ -80,6 +80,7 @@ def frozen_step(config: Config, name: str, step: PlannedStep, host: str, fast: b
         reference_decides=not step.reference.facts.get("only_supports"),
         standby=step.standby,
         outlast=step.outlast,
+        to_outdo=step.to_outdo,
         may_pass_early=fast and bool(reference) and not limits.breaches(metrics, spec.expect),
     )
 
@@ -87,7 +88,8 @@ def frozen_step(config: Config, name: str, step: PlannedStep, host: str, fast: b
 def _known(step: PlannedStep, match: Match, host: str) -> KnownResult:
     attempt = match.attempt
     # Each box of a pool has its own copy of a model, with its own times.
-    outside = attempt.result.outside | attempt.result.software if attempt.host == host else {}
+    software = attempt.result.software if attempt.outcome == "failed" else {}
+    outside = attempt.result.outside | software if attempt.host == host else {}
     return KnownResult(
         attempt=attempt.id, order=list(attempt.order), fails=step.fails(attempt), doubt=match.fit.doubt, outside=outside
     )

@@ -1,16 +1,19 @@
 """Join a plan with the evidence: what is known already, what each result is held against, and how long it takes."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from orchestrator.contract import limits
+from orchestrator.contract.paired import Samples
 from orchestrator.evidence import queries
 from orchestrator.evidence.models import Attempt
 from orchestrator.gating.prepare.references import ReferenceChoice
 from orchestrator.gating.prepare.stored_results import Match, StoredResults
+from orchestrator.gating.project import GateRequest
 from orchestrator.plan.options import Options
 from orchestrator.plan.step_spec import StepSpec
 from orchestrator.source.stack.model import Stack
 from orchestrator.verdict.cells import judge, needs_reference
+from orchestrator.verdict.fast import waits_for_a_screen
 
 _GUESSED_SECONDS = {"build": 300.0, "served": 1800.0, "plain": 120.0}
 
@@ -28,6 +31,9 @@ class PlannedStep:
     chance_of_failure: float
     standby: bool = False
     outlast: float | None = None
+    to_outdo: Samples | None = None
+    held_back: bool = False
+    """Under `--fast`: it goes to the box only if the screen finds a difference."""
 
     @property
     def likely_reused(self) -> Attempt | None:
@@ -81,8 +87,24 @@ def planned_step(
     )
 
 
+def staged(request: GateRequest, steps: list[PlannedStep]) -> list[PlannedStep]:
+    """One target's checks, with those held back that a screen may spare."""
+
+    def waits(step: PlannedStep) -> bool:
+        beside = [other.spec.rules for other in steps if other.spec.profile_name == step.spec.profile_name]
+        return waits_for_a_screen(request.options, request.stack, step.spec.rules, beside)
+
+    return [replace(step, held_back=waits(step) and not step.likely_reused) for step in steps]
+
+
 def soonest_failure_first(steps: list[PlannedStep]) -> list[PlannedStep]:
-    return sorted(steps, key=lambda step: step.seconds / step.chance_of_failure)
+    """The screen and the speed come before all else, since they see what the long jobs cannot."""
+
+    def rank(step: PlannedStep) -> tuple[bool, float]:
+        job = step.spec.job
+        return not (job and (job.screens or job.measures_speed)), step.seconds / step.chance_of_failure
+
+    return sorted(steps, key=rank)
 
 
 def _newest(
@@ -91,6 +113,8 @@ def _newest(
     """For each key, the newest attempt that may fit. If that cannot be reused, no older one is."""
     newest: dict[str, Match] = {}
     for match in results.by_sources(source_key, stack.tree):
+        if match.attempt.result.stopped == "outlasted":
+            continue
         earlier = newest.get(match.key)
         if match.attempt.host in hosts and (not earlier or (earlier.fit.ruled_out and not match.fit.ruled_out)):
             newest[match.key] = match

@@ -7,7 +7,7 @@ from sqlalchemy.orm import Session
 
 from orchestrator.evidence import queries
 from orchestrator.evidence.columns import StoredFinding
-from orchestrator.gating.prepare.planned_step import PlannedStep, planned_step, soonest_failure_first
+from orchestrator.gating.prepare.planned_step import PlannedStep, planned_step, soonest_failure_first, staged
 from orchestrator.gating.prepare.references import ReferenceChoice, References
 from orchestrator.gating.prepare.stored_results import StoredResults
 from orchestrator.gating.project import GateRequest
@@ -37,6 +37,7 @@ class CheckPreview(StepPreview):
     profile: str | None
     reference: str | None
     measures_reference: bool
+    held_back: bool
     withheld: str | None
     cannot_be_judged: bool
     warnings: list[str]
@@ -112,9 +113,10 @@ def _target(
     skipped = request.skip_reason(plan)
     build = planned(plan.build, ReferenceChoice())
     specs = [] if skipped else plan.checks
-    checks = soonest_failure_first([planned(spec, references.choose(spec)) for spec in specs])
-    seconds = sum(check.seconds for check in checks if not check.likely_reused)
-    seconds += sum(check.seconds for check in checks if check.reference.measure)
+    checks = soonest_failure_first(staged(request, [planned(spec, references.choose(spec)) for spec in specs]))
+    sent = [check for check in checks if not check.held_back]
+    seconds = sum(check.seconds for check in sent if not check.likely_reused)
+    seconds += sum(check.seconds for check in sent if check.reference.measure)
     if not skipped and (seconds or not build.likely_reused):
         seconds += build.seconds
     return {
@@ -151,6 +153,7 @@ def _check(session: Session, step: PlannedStep) -> CheckPreview:
         "profile": step.spec.profile_name,
         "reference": step.reference.facts.get("spec"),
         "measures_reference": bool(step.reference.measure),
+        "held_back": step.held_back,
         "withheld": step.reference.facts.get("withheld"),
         "cannot_be_judged": step.cannot_be_judged,
         "warnings": warnings_about(session, step),

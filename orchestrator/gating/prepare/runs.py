@@ -19,6 +19,7 @@ from orchestrator.plan.options import Options
 from orchestrator.plan.step_spec import StepSpec, build_spec
 from orchestrator.source.git import CommitId
 from orchestrator.source.stack.model import Stack
+from orchestrator.verdict.fast import HELD_BACK
 
 
 def cell_for(spec: StepSpec, stack: Stack, source_key: str, role: Role, **facts: Any) -> Cell:
@@ -90,6 +91,13 @@ class NewRuns:
     def _build_spec(self, target: str) -> StepSpec:
         return build_spec(target, self._project.planner.target(target))
 
+    def _has_built(self, target: str, host: str, stack: Stack) -> bool:
+        builds = [
+            cell for cell in self._gate.cells if cell.is_build and (cell.target, cell.tree) == (target, stack.tree)
+        ]
+        attempts = [cell.attempt for cell in builds if cell.attempt and not cell.reused_by]
+        return any(attempt.whole and attempt.host == host for attempt in attempts)
+
     def _add(
         self, role: Role, host: str, stack: Stack, steps: list[PlannedStep], fresh: bool, after: Run | None = None
     ) -> Run:
@@ -99,7 +107,9 @@ class NewRuns:
         if stack.commit not in self._sources:
             self._sources[stack.commit] = sources_for(self._project.mirror, stack)
         sources = self._sources[stack.commit]
-        build, *checks = (frozen_step(config, step.spec.step_name, step, host, options.fast) for step in steps)
+        build, *checks = (
+            frozen_step(config, step.spec.step_name, step, host, options.fast) for step in steps if not step.held_back
+        )
         collected = queries.recent_runs(self._results.session, host, target.workdir, RunState.DONE)
         plan = replace(
             bare_plan(config, name, target, f"train gate {stack.spec}", sources),
@@ -112,6 +122,7 @@ class NewRuns:
             controller=self._controller,
             rerun=options.rerun and is_own,
             share_results=not fresh,
+            built_before=self._has_built(name, host, stack),
             collected=[done.uid for done in collected],
         )
         label = f"{name}-{host}" if len(target.host) > 1 else name
@@ -129,6 +140,7 @@ class NewRuns:
         for position, step in enumerate(steps):
             cell = cell_for(step.spec, stack, step.source_key, role, run=run, step=step.spec.step_name)
             cell.position, cell.kernel_free_key = position, step.kernel_free_key
+            cell.skipped = HELD_BACK if step.held_back else None
             if is_own:
                 cell.base_key = planner.source_key(step.spec, stack.base_tree)
                 cell.reference_id = step.reference.stored.id if step.reference.stored else None

@@ -12,7 +12,7 @@ from orchestrator.evidence.columns import Origin, TargetFacts
 from orchestrator.evidence.models import Gate, Run
 from orchestrator.gating.frozen_config import store_jobs
 from orchestrator.gating.prepare.placement import place
-from orchestrator.gating.prepare.planned_step import PlannedStep, soonest_failure_first
+from orchestrator.gating.prepare.planned_step import PlannedStep, soonest_failure_first, staged
 from orchestrator.gating.prepare.preview import likely_findings, warnings_about
 from orchestrator.gating.prepare.references import References
 from orchestrator.gating.prepare.runs import NewRuns, cell_for
@@ -108,6 +108,7 @@ class _Draft:
 
     def _add_target(self, plan: TargetPlan) -> None:
         checks = [self._new.own_step(spec, self._references.choose(spec)) for spec in plan.checks]
+        checks = staged(self.request, checks)
         for step in checks:
             self.warnings += [
                 f"{plan.name} {step.spec.job_name} {text}." for text in warnings_about(self.session, step)
@@ -123,7 +124,7 @@ class _Draft:
         controls = []
         for step in steps:
             standby = step.reference.standby and not step.likely_reused and not plan.target.launcher_traits.queues
-            if step.reference.measure or standby:
+            if (step.reference.measure or standby) and not step.held_back:
                 control = self._new.control_step(step.spec, stack, serves.host, fresh)
                 if control.source_key != step.source_key:
                     controls.append(replace(control, standby=bool(standby)))

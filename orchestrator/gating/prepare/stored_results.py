@@ -50,7 +50,7 @@ class StoredResults:
         """The newest attempt with each set of objects."""
         newest: dict[str, tuple[Attempt, list[Cell]]] = {}
         for attempt, cells in _by_attempt(queries.cells_but_for_kernels(self.session, kernel_free_key)):
-            if attempt.result.objects_key and len(newest) < _MOST_TRIED:
+            if attempt.result.objects_key and attempt.result.stopped != "outlasted" and len(newest) < _MOST_TRIED:
                 newest.setdefault(attempt.result.objects_key, (attempt, cells))
         for key, (attempt, cells) in newest.items():
             yield Match(key, attempt, self.fitter.by_objects(cells[0], tree), cells)

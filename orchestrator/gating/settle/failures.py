@@ -1,10 +1,14 @@
 """A build or a job has failed. Does the base fail there too, now, on that box?"""
 
+import re
+
 from orchestrator.evidence.columns import Origin, Ruling
 from orchestrator.evidence.models import Attempt
 from orchestrator.gating.settle import blame
-from orchestrator.gating.settle.inquiry import AskAgain, Inquiry
+from orchestrator.gating.settle.inquiry import AskAgain, Inquiry, Unanswered
 from orchestrator.source.stack.model import Stack
+
+_MISSING_FILE = re.compile(r"No such file|not found|cannot open")
 
 
 def rule_on_failure(inquiry: Inquiry) -> Ruling:
@@ -13,9 +17,9 @@ def rule_on_failure(inquiry: Inquiry) -> Ruling:
     if control.outcome == "measured":
         if _has_failed_alike(inquiry, base):
             return blame.on_the_base(inquiry, "has failed the same tests at other times")
-        return _against_the_stack(inquiry, base)
+        return _against_the_stack(inquiry, base, control)
     if control.job and control.result.failed_tests and set(ours.result.failed_tests) - set(control.result.failed_tests):
-        return _against_the_stack(inquiry, base)
+        return _against_the_stack(inquiry, base, control)
     if before := inquiry.passed_before(base, control):
         return blame.on_the_box(inquiry, base.spec, before, control)
     sign = ours.result.sign if control.result.sign or control.job != ours.job else None
@@ -24,7 +28,7 @@ def rule_on_failure(inquiry: Inquiry) -> Ruling:
             break
         tried = _outcome_of(inquiry, state.stack)
         if tried.outcome == "measured":
-            return _against_the_stack(inquiry, state.stack)
+            return _against_the_stack(inquiry, state.stack, tried)
         # Its pass may be under another key, if a setting that cannot change a result has been edited since.
         same = (state.cell.tree, state.attempt.series) == (state.stack.tree, tried.series)
         if before := inquiry.passed_before(state.stack, tried) or (state.attempt if same else None):
@@ -51,8 +55,29 @@ def _has_failed_alike(inquiry: Inquiry, base: Stack) -> bool:
     return bool(failed) and failed <= {test for result in earlier for test in result.failed_tests}
 
 
-def _against_the_stack(inquiry: Inquiry, sound: Stack) -> Ruling:
-    # The port may have been freed, or the GPU have recovered, just before the control ran.
-    if (inquiry.ours.result.transient or inquiry.ours.result.hung) and inquiry.times_asked == 1:
+def _against_the_stack(inquiry: Inquiry, sound: Stack, control: Attempt) -> Ruling:
+    if _may_have_passed_over(inquiry.ours, control) and not inquiry.earlier_failures and not inquiry.was_reused:
         raise AskAgain(afresh=True)
     return blame.on_what_was_added(inquiry, sound)
+
+
+def _may_have_passed_over(ours: Attempt, control: Attempt) -> bool:
+    """Whether the box could have caused this failure, and recovered just before the control ran."""
+    result = ours.result
+    if result.transient:
+        return True
+    if ours.job:
+        return not result.failed_tests
+    has_installed = result.software and control.result.software and result.software != control.result.software
+    is_a_compile_error = all(
+        error["line"] and not _MISSING_FILE.search(error["message"]) for error in result.diagnostics
+    )
+    return not result.lasting and bool(has_installed or not is_a_compile_error)
+
+
+def refuse_a_lucky_pass(inquiry: Inquiry) -> None:
+    """Code can fail by chance too, so a second try turns a job's failure into a pass only after a sign of the box."""
+    for failure in inquiry.earlier_failures:
+        if not failure.result.transient and not inquiry.ours.box_changes_since(failure):
+            reason = f"{failure.result.reason}; that did not happen again at a second try, so nobody is blamed"
+            raise Unanswered(f"{reason}. Gate it again", void=True)

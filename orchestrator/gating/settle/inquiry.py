@@ -6,8 +6,10 @@ from the top once more is known.
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NoReturn
 
-from orchestrator.contract import limits
+from orchestrator.contract import limits, paired
+from orchestrator.contract.paired import Samples
 from orchestrator.contract.plan import long_enough
 from orchestrator.evidence import queries
 from orchestrator.evidence.columns import Blame, ReferenceFacts, RunState
@@ -19,7 +21,7 @@ from orchestrator.plan.step_spec import StepSpec, build_spec, stored_check_spec
 from orchestrator.source.stack.model import Stack
 from orchestrator.verdict.cells import judge
 
-_MOST_VISITS = 3
+MOST_TRIES = 3
 
 
 class Open(Exception):
@@ -44,6 +46,7 @@ class AskAgain(Open):
 
     afresh: bool
     """If not, a stored result will do, should the box's identity still match it."""
+    most: int = MOST_TRIES
 
 
 @dataclass
@@ -88,20 +91,35 @@ class Inquiry:
     def was_reused(self) -> bool:
         return not self.ours.run or self.ours.run.gate_id != self.gate.id
 
-    @property
-    def times_asked(self) -> int:
-        step = (self.cell.target, self.cell.step)
-        return sum((cell.target, cell.step) == step and cell.role != "reference" for cell in self.gate.cells)
+    @cached_property
+    def earlier_tries(self) -> list[Attempt]:
+        """What this same step gave before, in this gate and on this box."""
+        step = ("superseded", self.cell.target, self.cell.step)
+        cells = [cell for cell in self.gate.cells if (cell.role, cell.target, cell.step) == step]
+        return [cell.attempt for cell in cells if cell.attempt and cell.run and cell.run.host == self.run.host]
 
     @property
-    def earlier_hang(self) -> Attempt | None:
-        """Of this same step, in this gate."""
-        step = ("superseded", self.cell.target, self.cell.step)
-        attempts = [cell.attempt for cell in self.gate.cells if (cell.role, cell.target, cell.step) == step]
-        return next((attempt for attempt in attempts if attempt and attempt.result.hung), None)
+    def times_asked(self) -> int:
+        return len(self.earlier_tries) + 1
+
+    @property
+    def earlier_failures(self) -> list[Attempt]:
+        """Those of the earlier tries that were run for this gate, and failed."""
+        failed = [attempt for attempt in self.earlier_tries if attempt.outcome == "failed"]
+        return [attempt for attempt in failed if attempt.run and attempt.run.gate is self.gate]
+
+    @property
+    def to_outdo(self) -> Samples | None:
+        """A stored control needs only to be borne out, which takes a part of the draw."""
+        is_stored = self.reference and self.reference.samples and not self.facts.get("only_supports")
+        return self.ours.samples if is_stored and self.takes_hours and self.suspect else None
 
     def falls(self, control: Attempt | None) -> bool:
         return judge(self.ours, self.cell.expect, control, self.cell.keeps_tests).status == "fail"
+
+    def falls_apart_from(self, metrics: list[str], control: Attempt) -> bool:
+        others = {name: own for name, own in self.cell.expect.items() if name not in metrics}
+        return judge(self.ours, others, control, self.cell.keeps_tests).status == "fail"
 
     def hold_against(self, control: Attempt, spec: str, how: str, only_supports: bool = False) -> bool:
         """Make it the reference. Returns whether the result holds."""
@@ -144,9 +162,27 @@ class Inquiry:
                 return attempt
         return self._measured(stack, fresh)
 
-    def _measured(self, stack: Stack, fresh: bool) -> Attempt:
+    def start_again(self, stack: Stack, most: int) -> NoReturn:
+        """Ask for one more result of a control that has given some."""
+        visits = self._visits(stack)
+        for cell in visits[-1:]:
+            assert cell.run and cell.build
+            attempt = cell.attempt or cell.build.attempt
+            if not cell.run.is_over and not cell.run.trouble:
+                raise Waiting(f"waiting for its control, {stack.spec}")
+            failure = attempt.result.reason if attempt and attempt.outcome == "failed" else None
+            if trouble := cell.run.trouble or _trouble_of(attempt, self.spec) or failure:
+                raise Unanswered(f"its control, {stack.spec}, gave no answer: {trouble}", "box")
+        if len(visits) >= most:
+            raise Unanswered(f"its control, {stack.spec}, was not measured; gate it again")
+        raise ControlWanted(self, stack, fresh=True)
+
+    def _visits(self, stack: Stack) -> list[Cell]:
         wanted = ("reference", self.cell.target, self.cell.step, stack.tree)
-        visits = [cell for cell in self.gate.cells if (cell.role, cell.target, cell.step, cell.tree) == wanted]
+        return [cell for cell in self.gate.cells if (cell.role, cell.target, cell.step, cell.tree) == wanted]
+
+    def _measured(self, stack: Stack, fresh: bool) -> Attempt:
+        visits = self._visits(stack)
         for cell in reversed(visits):
             assert cell.run and cell.build
             run, attempt = cell.run, cell.attempt or cell.build.attempt
@@ -163,7 +199,7 @@ class Inquiry:
                 raise AskAgain(afresh=True)
             if trouble := run.trouble or _trouble_of(attempt, self.spec):
                 raise Unanswered(f"its control, {stack.spec}, gave no answer: {trouble}", "box")
-        if len(visits) >= _MOST_VISITS:
+        if len(visits) >= MOST_TRIES:
             raise Unanswered(f"its control, {stack.spec}, was not measured; gate it again")
         raise ControlWanted(self, stack, fresh or any(cell.attempt for cell in visits))
 
@@ -175,6 +211,8 @@ class Inquiry:
         if self.ours.outcome == "failed":
             got_past = attempt.whole or attempt.result.seconds > 2 * self.ours.result.seconds
             return got_past and (not fresh or self._is_fresh(attempt))
+        if attempt.result.stopped == "outlasted" and self.to_outdo:
+            return self._is_fresh(attempt) and paired.certainly_worse(self.to_outdo, than=attempt.samples or {})
         # A wrong count is an answer, though no control.
         usable = self.can_compare(attempt) or (attempt.whole and not attempt.is_reference_for(self.cell.expect))
         return usable and (not fresh or self._is_fresh(attempt))

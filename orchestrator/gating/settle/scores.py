@@ -8,13 +8,16 @@ from orchestrator.evidence.columns import Ruling
 from orchestrator.evidence.models import Attempt
 from orchestrator.gating.prepare.earlier import State
 from orchestrator.gating.prepare.references import withheld
-from orchestrator.gating.settle import blame
+from orchestrator.gating.settle import alternating, blame
 from orchestrator.gating.settle.inquiry import AskAgain, Inquiry, Unanswered
+from orchestrator.kinds import kind_of
 from orchestrator.source.stack.model import Stack
+from orchestrator.verdict import speeds
 from orchestrator.verdict.cells import missing_metrics, never_given
 from orchestrator.verdict.start_errors import unexplained
 
 _MOST_FILES_SEARCHED = 1000
+_DAILY_DRIFT_IN_LIMITS = 3
 
 
 class NoControl(Exception):
@@ -49,19 +52,28 @@ def _held_against(inquiry: Inquiry, stack: Stack, how: str) -> Ruling:
     holding = [attempt for attempt in stored if not inquiry.falls(attempt)]
     if stored:
         inquiry.hold_against(stored[0], stack.spec, how)
-        if len(holding) == len(stored):
+        if len(holding) == len(stored) and not alternating.is_in_doubt(inquiry, stored):
             return Ruling()
-        if inquiry.takes_hours and not holding and not unexplained(inquiry.ours, stored[0]):
+        is_plain = not holding and not unexplained(inquiry.ours, stored[0])
+        if inquiry.takes_hours and is_plain and not inquiry.ours.box_was_touched_since(stored[0]):
             return _shortfall(inquiry, stack, stored[0])
-    # The box may have changed in a way that no `identify` shows, so a stored result does not blame.
+    # The box may have changed in a way that no `identify` shows, so the base runs again before anyone is blamed.
     control = inquiry.result_of(stack, fresh=bool(stored))
+    if stored and control.result.stopped == "outlasted":
+        return _shortfall(inquiry, stack, stored[0])
     if control.job is None or not control.whole:
         raise NoControl(control)
     if not control.is_reference_for(inquiry.cell.expect):
         if inquiry.falls(None):
             return _shortfall(inquiry, stack, control)
         raise NoControl(control)
-    if inquiry.hold_against(control, stack.spec, how):
+    holds = inquiry.hold_against(control, stack.spec, how)
+    only_speeds_matter = not inquiry.falls(None) and not inquiry.falls_apart_from(_speeds(inquiry), control)
+    if only_speeds_matter and alternating.is_in_doubt(inquiry, [control]):
+        alternating.settle_speeds(inquiry, stack)
+        is_slower = any(ratio["answer"] == "slower" for ratio in inquiry.facts["speeds"])
+        return blame.on_what_was_added(inquiry, stack) if is_slower else Ruling()
+    if holds:
         return Ruling()
     if ((holding and inquiry.was_reused) or unexplained(inquiry.ours, control)) and inquiry.times_asked == 1:
         raise AskAgain(afresh=True)
@@ -73,9 +85,23 @@ def _shortfall(inquiry: Inquiry, stack: Stack, control: Attempt) -> Ruling:
     cell, ours = inquiry.cell, inquiry.ours
     comparison = ours.compared_with(inquiry.reference, cell.expect, cell.keeps_tests)
     own = ours.whole and _outside_limits(ours, cell.expect) - _outside_limits(control, cell.expect)
-    if own or comparison.regressions or comparison.lopsided or unexplained(ours, control):
-        return blame.on_what_was_added(inquiry, stack)
-    return _shared_shortfall(inquiry, stack, control)
+    if not (own or comparison.regressions or comparison.lopsided or unexplained(ours, control)):
+        return _shared_shortfall(inquiry, stack, control)
+    # Anything else that ran on the box for a while would slow one start down.
+    slow_starts = [
+        attempt for attempt in inquiry.valid_results(inquiry.gate.stack) if _is_slow(inquiry, attempt, control)
+    ]
+    if slow_starts == [ours] and not inquiry.was_reused and not inquiry.falls_apart_from(_speeds(inquiry), control):
+        raise AskAgain(afresh=True, most=speeds.MOST_STARTS + 2)
+    return blame.on_what_was_added(inquiry, stack)
+
+
+def _speeds(inquiry: Inquiry) -> list[str]:
+    return [name for name, own in inquiry.cell.expect.items() if own.get("same_host")]
+
+
+def _is_slow(inquiry: Inquiry, attempt: Attempt, control: Attempt) -> bool:
+    return attempt.compared_with(control, {name: inquiry.cell.expect[name] for name in _speeds(inquiry)}).fails
 
 
 def _shared_shortfall(inquiry: Inquiry, stack: Stack, control: Attempt) -> Ruling:
@@ -164,7 +190,7 @@ def _of_a_bare_base(inquiry: Inquiry) -> Ruling:
     elif good and inquiry.sees_only(good.stack):
         if good.attempt.series == ours.series and not _keeps_up_with(inquiry, good):
             return blame.on_the_box(inquiry, "the same content", good.attempt, ours)
-        if inquiry.reference and unexplained(ours, inquiry.reference):
+        if inquiry.reference and (unexplained(ours, inquiry.reference) or _has_only_drifted(inquiry, good)):
             inquiry.hold_against(ours, good.stack.spec, "the same content")
     elif good and (_needs_a_control(inquiry) or inquiry.suspect or inquiry.is_valid(good.attempt)):
         ruling = _against_a_good_state(inquiry, good)
@@ -199,10 +225,19 @@ def _against_a_good_state(inquiry: Inquiry, good: State) -> Ruling | None:
 def _keeps_up_with(inquiry: Inquiry, good: State) -> bool:
     """With the result that it had then, whatever the box has become."""
     inquiry.hold_against(good.attempt, good.cell.spec, good.how)
-    if inquiry.ours.result.throttled and not inquiry.falls(good.attempt):
+    if _has_only_drifted(inquiry, good) or (inquiry.ours.result.throttled and not inquiry.falls(good.attempt)):
         return True
     comparison = inquiry.ours.compared_with(good.attempt, inquiry.cell.expect, inquiry.cell.keeps_tests)
     return not (comparison.regressions or comparison.lopsided)
+
+
+def _has_only_drifted(inquiry: Inquiry, good: State) -> bool:
+    """From one day to another, a box moves a speed by more than the `speed` job's fine limits."""
+    ours, expect = inquiry.ours, inquiry.cell.expect
+    if not kind_of(inquiry.cell.rules).measures_speed or ours.box_changes_since(good.attempt):
+        return False
+    coarse = speeds.scaled(expect, _DAILY_DRIFT_IN_LIMITS)
+    return inquiry.falls(good.attempt) and not ours.compared_with(good.attempt, coarse).regressions
 
 
 def _hold_as_before(inquiry: Inquiry, good: State) -> None:

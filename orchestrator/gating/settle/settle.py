@@ -7,8 +7,8 @@ from sqlalchemy.orm import Session
 
 from orchestrator.contract.files import locked
 from orchestrator.errors import TrainError
-from orchestrator.evidence.columns import Ruling
-from orchestrator.evidence.models import Cell, Gate
+from orchestrator.evidence.columns import ReferenceFacts, Ruling
+from orchestrator.evidence.models import Attempt, Cell, Gate
 from orchestrator.gating import lifecycle
 from orchestrator.gating.frozen_config import config_of
 from orchestrator.gating.prepare.earlier import Earlier
@@ -17,7 +17,7 @@ from orchestrator.gating.prepare.references import ReferenceChoice
 from orchestrator.gating.prepare.runs import NewRuns
 from orchestrator.gating.prepare.stored_results import StoredResults
 from orchestrator.gating.project import Project
-from orchestrator.gating.settle.failures import rule_on_failure
+from orchestrator.gating.settle.failures import refuse_a_lucky_pass, rule_on_failure
 from orchestrator.gating.settle.inquiry import AskAgain, ControlWanted, Inquiry, Open, Unanswered, Waiting
 from orchestrator.gating.settle.parity import rule_on_parity
 from orchestrator.gating.settle.scores import rule_on_scores
@@ -25,11 +25,12 @@ from orchestrator.gating.workspace import Workspace
 from orchestrator.kinds import kind_of
 from orchestrator.plan.step_spec import stored_check_spec
 from orchestrator.source.stack.model import Stack
+from orchestrator.verdict import fast
 from orchestrator.verdict.cells import judge
 
 log = logging.getLogger(__name__)
 
-_MOST_TIMES_ASKED = 3
+_MOST_TIMES_SKIPPED = 4
 
 
 class Settler:
@@ -77,10 +78,7 @@ def _rule(inquiry: Inquiry) -> Ruling:
         return rule_on_failure(inquiry)
     if cell.is_build:
         return Ruling()
-    if hang := inquiry.earlier_hang:
-        raise Unanswered(
-            f"{hang.result.reason}; its control did not hang, nor did a second try, so nobody is blamed", void=True
-        )
+    refuse_a_lucky_pass(inquiry)
     if kind_of(cell.rules).compared_across_targets and not inquiry.suspect:
         return rule_on_parity(inquiry)
     ruling = rule_on_scores(inquiry)
@@ -152,7 +150,7 @@ class _Round:
             return Ruling(unanswered=reason)
         if isinstance(outcome, Waiting):
             return Ruling(waiting=outcome.what, suspect=inquiry.suspect)
-        if isinstance(outcome, AskAgain) and inquiry.times_asked >= _MOST_TIMES_ASKED:
+        if isinstance(outcome, AskAgain) and inquiry.times_asked >= outcome.most:
             return Ruling(unanswered="its results do not repeat; gate it again", blame="box")
         if not inquiry.run.is_over and inquiry.run.trouble:
             return Ruling(unanswered=inquiry.run.trouble, blame="box")
@@ -202,26 +200,45 @@ class _Round:
         self._again[cell.id] = cell, self._new.own_step(spec, choice), False
 
     def _take_up_skipped_steps(self) -> None:
-        """A box skips steps after a failure, which its control may then excuse."""
+        """A box skips steps after a failure, which its control may then excuse. `--fast` holds some back itself."""
         gate = self._gate
         skipped = [cell for cell in gate.own_cells if cell.job and cell.run and cell.run.is_over and cell.skipped]
         if not skipped or gate.cancelled:
             return
-        stands = {cell.target for cell in gate.own_cells if cell.attempt and not self._may_yet_pass(cell)}
+        stands = {cell.target for cell in gate.own_cells if self._stands_in_the_way(cell)}
         for cell in skipped:
             asked = [other for other in gate.cells if (other.target, other.step) == (cell.target, cell.step)]
-            again = sum(other.role == "superseded" for other in asked) + 1 < _MOST_TIMES_ASKED
-            if again and cell.build and cell.build.attempt and stands.isdisjoint({cell.target, *gate.required_targets}):
+            again = sum(other.role == "superseded" and not other.attempt for other in asked) + 1 < _MOST_TIMES_SKIPPED
+            is_free = stands.isdisjoint({cell.target, *gate.required_targets})
+            if again and is_free and cell.build and cell.build.attempt and self._is_wanted(cell):
                 self._ask_again(cell)
 
-    def _may_yet_pass(self, cell: Cell) -> bool:
-        assert cell.attempt
-        ruling = self._rulings.get(cell.id, cell.ruling or {})
-        if cell.attempt.outcome != "measured" or ruling.keys() & {"blame", "unanswered"} or ruling.get("suspect"):
+    def _is_wanted(self, cell: Cell) -> bool:
+        screen = fast.screen_before(cell)
+        if not screen:
+            return True
+        return "waiting" not in self._ruling_on(screen) and not fast.spares(cell, screen, *self._control_of(screen))
+
+    def _stands_in_the_way(self, cell: Cell) -> bool:
+        """Whether it has failed, is likely to, or is being tried again."""
+        ruling, step = self._ruling_on(cell), ("superseded", cell.target, cell.step)
+        is_repeated = any(old.attempt and (old.role, old.target, old.step) == step for old in self._gate.cells)
+        if is_repeated and "waiting" in ruling and not cell.skipped:
+            return True
+        if not cell.attempt:
             return False
+        if cell.attempt.outcome != "measured" or ruling.keys() & {"blame", "unanswered"} or ruling.get("suspect"):
+            return True
+        reference, facts = self._control_of(cell)
+        judged = judge(cell.attempt, cell.expect, reference, cell.keeps_tests, facts.get("speeds", []))
+        return "waiting" not in ruling and judged.status != "pass"
+
+    def _ruling_on(self, cell: Cell) -> Ruling:
+        return self._rulings.get(cell.id, cell.ruling or {})
+
+    def _control_of(self, cell: Cell) -> tuple[Attempt | None, ReferenceFacts]:
         inquiry = next((case.inquiry for case in self._cases if case.inquiry.cell is cell), None)
-        reference = inquiry.reference if inquiry else cell.reference
-        return "waiting" in ruling or judge(cell.attempt, cell.expect, reference, cell.keeps_tests).status == "pass"
+        return (inquiry.reference, inquiry.facts) if inquiry else (cell.reference, cell.reference_facts)
 
     def _plan_runs(self) -> None:
         for (target, host, _), wishes in self._controls.items():
@@ -238,7 +255,7 @@ class _Round:
 
     def _control_step(self, wish: ControlWanted, stack: Stack, host: str) -> PlannedStep:
         step = self._new.control_step(wish.inquiry.spec, stack, host, wish.fresh)
-        return replace(step, outlast=wish.inquiry.outlast)
+        return replace(step, outlast=wish.inquiry.outlast, to_outdo=wish.inquiry.to_outdo)
 
 
 def _heard(inquiry: Inquiry) -> _Case:

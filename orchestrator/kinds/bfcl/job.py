@@ -8,7 +8,7 @@ from orchestrator.contract.limits import Expect, Metrics
 from orchestrator.contract.result import EarlyStop
 from orchestrator.contract.stopping import EarlyPass
 from orchestrator.figures import plural, signed
-from orchestrator.kinds.base import Job
+from orchestrator.kinds.base import Job, Rules
 from orchestrator.kinds.bfcl.draw import HARNESS, Draw, size
 from orchestrator.schema.values import Lowercase, Seconds
 
@@ -37,6 +37,9 @@ class BfclJob(Job):
 
     def conditions(self) -> dict[str, object]:
         return super().conditions() | {"harness": HARNESS}
+
+    def rules(self) -> Rules:
+        return super().rules() | Rules(scores_answers=self.early_pass == "no_drop")
 
     def implied_limits(self) -> Expect:
         return {"samples": {"equals": size(self.draw)}}

@@ -34,14 +34,10 @@ class _Build:
 
     def run(self) -> Outputs:
         began = time.time()
+        clean = (self._plan.rerun or not self._plan.share_results) and not self._plan.built_before
         if not any((self._checkout / path).exists() for path in self._settings["keep"]):
             self._compile(incremental=False)
-        elif (
-            self._plan.rerun
-            or not self._plan.share_results
-            or not self._kept.make_ready()
-            or not self._compile_incrementally()
-        ):
+        elif clean or not self._kept.make_ready() or not self._compile_incrementally():
             checkout.check_out(self._checkout, self._attempt.run.workdir, self._plan.sources, keep=[])
             self._compile(incremental=False)
         made = checkout.other_files(self._checkout, self._tracked)
