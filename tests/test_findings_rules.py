@@ -1,6 +1,10 @@
 import subprocess
 
+import shutil
+from pathlib import Path
+
 import pytest
+from orchestrator.source.findings import rulebook
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -92,3 +96,9 @@ def test_any_text_keeps_its_lines_and_can_be_read(pieces):
     assert all(name in source.code for name in declared_at_file_scope(source.code))
     assert all(source.code.startswith("asm", offset) for offset, _ in source.asm_statements())
     assert all(evaluate(directive.operand, KnownMacros()) is None for directive in source.directives)
+
+
+def test_the_shipped_rules_pass_the_checks_that_a_projects_own_get(tmp_path):
+    shipped = Path(rulebook.__file__).with_name("rules")
+    copies = sorted(shutil.copytree(shipped, tmp_path / "rules").glob("*.toml"))
+    assert len(rulebook.Rulebook(copies).rules) == 2 * len(rulebook.Rulebook().rules)

@@ -248,6 +248,8 @@ def _command(gate: Gate) -> str:
     words = ["train", "gate", gate.stack.pinned_spec]
     for name in options.targets:
         words += ["-t", name]
+    for name in options.jobs:
+        words += ["--job", name]
     if options.against:
         words += ["--against", options.against]
     flags = {"--build-only": options.build_only, "--fast": options.fast, "--keep-going": options.keep_going}

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 
 from sqlalchemy.orm import Session
 
@@ -40,6 +40,7 @@ class Earlier:
     def __init__(self, session: Session, repo: Repo, stack: Stack) -> None:
         self._session, self._repo, self._stack = session, repo, stack
         self._landed: dict[CommitId, bool] = {}
+        self._part = cache(self._merge)
 
     def passes(self, spec: StepSpec) -> Iterator[State]:
         """The parts of the stack that have passed this step, longest first; then the nearest ancestor that has."""
@@ -91,12 +92,12 @@ class Earlier:
         by_length = sorted(parts, key=len, reverse=True)
         # The shortest too, or a stack that grows PR by PR could lose a little with each.
         for heads in dict.fromkeys([*by_length[:_PARTS_TRIED], *by_length[-1:]]):
-            part, cell = (
-                restack(self._repo, self._stack, [pr for pr in self._stack.prs if pr.head in heads]),
-                parts[heads],
-            )
+            part, cell = self._part(heads), parts[heads]
             if cell.attempt and not part.conflicts:
                 yield State(part, cell, cell.attempt, is_part=True)
+
+    def _merge(self, heads: frozenset[CommitId]) -> Stack:
+        return restack(self._repo, self._stack, [pr for pr in self._stack.prs if pr.head in heads])
 
     def _ancestors(self, rows: list[StoredState]) -> Iterator[StoredState]:
         """Nearest first. By tree, not by commit, since a squash merge keeps only the tree."""

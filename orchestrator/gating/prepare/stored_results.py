@@ -1,6 +1,7 @@
 """Find the stored results of a step that hold for a tree."""
 
 from collections.abc import Iterable, Iterator
+from functools import cache
 from dataclasses import dataclass
 
 from sqlalchemy.orm import Session
@@ -39,10 +40,11 @@ class StoredResults:
     def __init__(self, session: Session, planner: Planner) -> None:
         self.session, self.planner = session, planner
         self.fitter = Fitter(session, planner.survey)
+        self._answered = cache(lambda key: _by_attempt(queries.answered_cells(session, key)))
 
     def by_sources(self, source_key: str, tree: TreeId) -> Iterator[Match]:
         """Each attempt at this key, newest first, whether or not it fits."""
-        for attempt, cells in _by_attempt(queries.answered_cells(self.session, source_key))[:_MOST_TRIED]:
+        for attempt, cells in self._answered(source_key)[:_MOST_TRIED]:
             cell = next((cell for cell in cells if cell.tree == tree), cells[0])
             yield Match(str(cell.key), attempt, self.fitter.by_sources(cell, tree), cells)
 

@@ -8,7 +8,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Literal, Self
 
-from pydantic import AfterValidator, Field, StringConstraints, ValidationError, model_validator
+from pydantic import AfterValidator, Field, StringConstraints, ValidationError, ValidationInfo, model_validator
 
 from orchestrator.errors import UsageError
 from orchestrator.schema.values import Section, VendorName
@@ -28,7 +28,9 @@ def _any_of(patterns: Iterable[str]) -> re.Pattern[str]:
     return re.compile("|".join(patterns) or "(?!)")
 
 
-def _joinable(patterns: tuple[str, ...]) -> tuple[str, ...]:
+def _joinable(patterns: tuple[str, ...], info: ValidationInfo) -> tuple[str, ...]:
+    if info.context == _SHIPPED:  # The tests check these, and compiling them is slow.
+        return patterns
     try:
         # Twice over, since lists are joined: this rejects named groups and global flags, which would not survive it.
         matches_nothing = _any_of(patterns * 2).fullmatch("")
@@ -72,7 +74,7 @@ class _RuleFile(Section):
 
 def _read(path: Path) -> _RuleFile:
     try:
-        return _RuleFile.model_validate(tomllib.loads(path.read_text(encoding="utf-8-sig")))
+        return _RuleFile.model_validate(tomllib.loads(path.read_text(encoding="utf-8-sig")), context=path.parent)
     except (OSError, UnicodeDecodeError, tomllib.TOMLDecodeError) as error:
         raise UsageError(f"{path}: {error}. A rule file is TOML, saved as UTF-8.") from None
     except ValidationError as invalid:

@@ -13,7 +13,6 @@ from orchestrator.source.git import GitError, Repo
 
 MAX_BLOB_BYTES = 32 << 20
 _BATCH_BYTES = 32 << 20
-_WORTH_SAVING = 200
 _MAX_REMEMBERED = 1_000_000
 
 Fact = TypeVar("Fact")
@@ -77,7 +76,7 @@ class BlobFacts(Generic[Fact]):
         for blob, content in read_blobs(self._repo, new):
             known[blob] = self._learn(content)
         self._unsaved += len(new)
-        if self._unsaved >= max(_WORTH_SAVING, len(known) // 100):
+        if self._unsaved > len(known) // 100:
             self._save()
 
     def _seal(self, body: bytes) -> bytes:
