@@ -7,6 +7,7 @@ import pytest
 
 from orchestrator.errors import UsageError
 from orchestrator.gating.deliver.posting import check_can_post, covering, posts_for
+from orchestrator.plan.options import Options
 from orchestrator.schema.settings import Settings
 from tests.rigs.boxes import plain_targets
 from tests.rigs.github import StandInGitHub, forge_for
@@ -79,7 +80,7 @@ def test_a_missing_token_is_refused_and_a_wrong_one_warned_of(github, monkeypatc
         check_can_post(settings_for(github))
 
 
-def statuses_of(verdict, results, narrowed=(), heads_hold=True, tree="tree"):
+def statuses_of(verdict, results, options=None, heads_hold=True, tree="tree"):
     targets = [
         Facts(name=name, required=name != "r9700", status=status, reason=status, applies=status != "skipped")
         for name, status in results.items()
@@ -89,12 +90,11 @@ def statuses_of(verdict, results, narrowed=(), heads_hold=True, tree="tree"):
         verdict=verdict,
         withdrawn=None,
         reason="why",
-        narrowed=narrowed,
         heads_hold=heads_hold,
         stack=stack,
         targets=targets,
     )
-    return posts_for(None, report, with_comment=False)[0].statuses
+    return posts_for(None, report, options or Options(), with_comment=False)[0].statuses
 
 
 @pytest.mark.parametrize(
@@ -117,6 +117,6 @@ def test_the_statuses_are_all_green_only_for_a_pass(verdict, results, facts, sta
 
 
 def test_a_narrowed_run_has_statuses_of_its_own_and_a_long_stack_is_counted():
-    assert statuses_of("pass", {"strix": "pass"}, ["builds only"])[0].context == "train/build/strix"
-    assert statuses_of("pass", {"strix": "pass"}, ["fast"])[0].context == "train/fast/strix"
+    assert statuses_of("pass", {"strix": "pass"}, Options(build_only=True))[0].context == "train/build/strix"
+    assert statuses_of("pass", {"strix": "pass"}, Options(fast=True))[0].context == "train/fast/strix"
     assert covering("main", list(range(1000, 1040))).endswith("+1012+… (40 PRs)")

@@ -47,6 +47,7 @@ GateId = Annotated[
 Targets = Annotated[
     list[str] | None, typer.Option("-t", "--target", metavar="NAME", help="Only this target; repeatable.")
 ]
+Jobs = Annotated[list[str] | None, typer.Option("--job", metavar="NAME", help="Only this job; repeatable.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 Post = Annotated[bool, typer.Option("--post", help="Post the comment and commit statuses.")]
 BuildOnly = Annotated[bool, typer.Option("--build-only", help="Run no workload.")]

@@ -10,6 +10,7 @@ from orchestrator.cli.arguments import (
     BuildOnly,
     ConfigFile,
     Fast,
+    Jobs,
     Post,
     Rerun,
     Stack,
@@ -24,6 +25,7 @@ def gate(
     context: typer.Context,
     stack: Stack,
     targets: Targets = None,
+    jobs: Jobs = None,
     build_only: BuildOnly = False,
     against: Against = None,
     fast: Fast = False,
@@ -45,7 +47,7 @@ def gate(
     from orchestrator.plan.options import Options
 
     detach_on_sigterm()
-    options = Options(targets or [], build_only, against, fast, rerun, keep_going)
+    options = Options(targets or [], build_only, against, fast, rerun, keep_going, jobs or [])
     if detach:
         gate_id = run_gate(project, stack, options, post, Mode.LAUNCH, Notices())
     else:
@@ -63,6 +65,7 @@ def plan(
     context: typer.Context,
     stack: Stack,
     targets: Targets = None,
+    jobs: Jobs = None,
     build_only: BuildOnly = False,
     against: Against = None,
     fast: Fast = False,
@@ -76,7 +79,7 @@ def plan(
     from orchestrator.plan.options import Options
     from orchestrator.report.templates import render_markdown
 
-    request = project.ask(stack, Options(targets or [], build_only, against, fast))
+    request = project.ask(stack, Options(targets or [], build_only, against, fast, jobs=jobs or []))
     data = preview(request)
     show(data, as_json, lambda: render_markdown(project.config.folder, "plan.md.j2", data, most=20))
     raise typer.Exit(1 if request.stack.conflicts else 0)

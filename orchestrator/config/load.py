@@ -75,7 +75,15 @@ def load(path: Path) -> Config:
         raise file.error(("ssh_config",), "No such file. Correct the path, or remove the key to use your own.")
     if re.match(r"https?://[^/]{30,}@", settings.repo):
         raise file.error(("repo",), "This URL holds a token. Remove it, and let a git credential helper supply it.")
+    if settings.cron.screen_prs and not screening_jobs(config):
+        fix = "Add `{job: screen, profile: NAME}` to a target's `gates`, or remove this key."
+        raise file.error(("cron", "screen_prs"), f"No target lists a job of kind `screen`. {fix}")
     return Config(path, settings.model_copy(update=resolved), config.jobs, config.job_files)
+
+
+def screening_jobs(config: Config) -> list[str]:
+    listed = {check.job for target in config.settings.targets.values() for check in target.checks}
+    return sorted(name for name in listed if config.jobs[name].screens)
 
 
 def _beside(config_path: Path, path: str) -> str:

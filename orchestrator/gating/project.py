@@ -9,7 +9,7 @@ from orchestrator.errors import UsageError
 from orchestrator.evidence.columns import StoredFinding
 from orchestrator.gating.workspace import Workspace
 from orchestrator.plan.options import Options
-from orchestrator.plan.planner import Planner, TargetPlan, chosen_targets
+from orchestrator.plan.planner import Planner, TargetPlan, check_jobs, chosen_targets
 from orchestrator.source.stack.compose import compose
 from orchestrator.source.stack.mirror import Mirror
 from orchestrator.source.stack.model import Stack
@@ -37,6 +37,7 @@ class Project:
 
     def ask(self, stack: Stack | str, options: Options) -> "GateRequest":
         chosen_targets(self.config.settings, options.targets)
+        check_jobs(self.config.settings, options)
         stack = self.compose(stack) if isinstance(stack, str) else stack
         against = self.compose(options.against) if options.against else None
         if against and against.conflicts:
@@ -68,7 +69,10 @@ class GateRequest:
         ]
         heads = [(pr.label, pr.head, pr.pinned) for pr in stack.prs]
         options = asdict(self.options) | {"targets": None, "against": self.against and self.against.tree}
-        return digest(stack.tree, heads, options, steps)
+        # Left out when empty, so that cron still knows the gates of a release that had no such option.
+        del options["jobs"]
+        jobs = {"jobs": sorted(set(self.options.jobs))} if self.options.jobs else {}
+        return digest(stack.tree, heads, options | jobs, steps)
 
     @property
     def narrowed(self) -> list[str]:
@@ -76,6 +80,8 @@ class GateRequest:
         words = []
         if len(chosen) < len(self.project.config.settings.targets):
             words.append(f"only {', '.join(chosen)}")
+        if jobs := sorted(set(self.options.jobs)):
+            words.append(f"only the {'job' if len(jobs) == 1 else 'jobs'} {', '.join(jobs)}")
         if self.options.build_only:
             words.append("builds only")
         elif self.options.fast:

@@ -12,6 +12,7 @@ class Options:
     fast: bool = False
     rerun: bool = False
     keep_going: bool = False
+    jobs: list[str] = field(default_factory=list)
 
     def to_json(self) -> object:
         return asdict(self)

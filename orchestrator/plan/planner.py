@@ -42,6 +42,17 @@ def chosen_targets(settings: Settings, names: list[str]) -> list[str]:
     return [name for name in settings.targets if name in names or not names]
 
 
+def check_jobs(settings: Settings, options: Options) -> None:
+    targets = chosen_targets(settings, options.targets)
+    if options.jobs and options.build_only:
+        raise UsageError("--build-only runs no job, and --job names one. Leave one of them out.")
+    listed = sorted({check.job for name in targets for check in settings.targets[name].checks})
+    for job in options.jobs:
+        if job not in listed:
+            place = f"the `gates` of {', '.join(targets)}" if options.targets else "any target's `gates`"
+            raise UsageError(f"There is no job `{job}` in {place}. {nearest(job, listed)}")
+
+
 class Planner:
     def __init__(self, config: Config, repo: Repo) -> None:
         self.config, self.repo = config, repo
@@ -71,11 +82,21 @@ class Planner:
     def _target(self, name: str, stack: Stack, options: Options, all_required: bool) -> TargetPlan:
         target = self.target(name)
         checks = [] if options.build_only else target.checks
+        if options.jobs:
+            checks = [check for check in checks if check.job in options.jobs]
+        required = target.required or all_required or self._has_a_job_that_no_required_target_has(target, options)
         if options.fast:
             checks = self._faster(checks)
         specs = [check_spec(self.config, name, check) for check in checks]
         missing = self.survey.view(stack.tree, name).missing_sources
-        return TargetPlan(name, target, target.required or all_required, missing, build_spec(name, target), specs)
+        return TargetPlan(name, target, required, missing, build_spec(name, target), specs)
+
+    def _has_a_job_that_no_required_target_has(self, target: Target, options: Options) -> bool:
+        """Otherwise the run could pass while the job that it was asked for fails."""
+        settings = self.config.settings
+        chosen = [settings.targets[name] for name in chosen_targets(settings, options.targets)]
+        covered = {check.job for other in chosen if other.required for check in other.checks}
+        return any(check.job in options.jobs and check.job not in covered for check in target.checks)
 
     def _faster(self, checks: list[CheckSettings]) -> list[CheckSettings]:
         """Put each job's `fast` job in its place, under the limits of both. One that is listed too runs once."""

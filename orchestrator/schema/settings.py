@@ -145,6 +145,7 @@ class Cron(Section):
     label: Text | None = Field(None, description="Open PRs with this label form the candidate stack.")
     authors: Many[Text] = Field([], description="People whose forks, and bots whose PRs, may run unattended.")
     check_prs: bool = Field(False, description="Give every trusted open PR a build-only check.")
+    screen_prs: bool = Field(False, description="Give every trusted open PR its builds and the jobs of kind `screen`.")
     post: bool = Field(False, description="Post comments and statuses.")
     tries: PositiveInt = Field(3, description="How often the same content is gated while it stays incomplete.")
     schedule: Text = "*/10 * * * *"

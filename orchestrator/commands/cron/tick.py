@@ -1,15 +1,17 @@
 """One tick. Builds are started before workloads, and no duty waits for another tick's."""
 
-from collections.abc import Iterable
+from collections.abc import Container, Iterable, Iterator
 from threading import Thread
+from typing import NamedTuple
 
-from sqlalchemy import ColumnElement
+from sqlalchemy import ColumnElement, func
 
 from orchestrator.commands.cron import due
 from orchestrator.commands.cron.candidate import Candidate
 from orchestrator.commands.cron.collect import Collector, alone
 from orchestrator.commands.cron.tick_log import TickLog
 from orchestrator.commands.cron.trust import Trust
+from orchestrator.config.load import load, screening_jobs
 from orchestrator.contract.files import locked
 from orchestrator.errors import UsageError
 from orchestrator.evidence import queries
@@ -28,6 +30,13 @@ from orchestrator.source.stack.model import Stack
 from orchestrator.source.stack.spec import MAX_PRS, Part, Spec
 
 _CHECKS_AT_ONCE = 6
+
+
+class _TrustedPr(NamedTuple):
+    number: int
+    head: CommitId
+    base: str
+    base_commit: CommitId
 
 
 class Tick:
@@ -56,7 +65,12 @@ class Tick:
                 with self._tick_log.noting_trouble():
                     self._gate_stack(name)
             if candidate:
-                self._start_if_due(candidate, Origin.CRON_CANDIDATE)
+                self._start_if_due(candidate, Options(), Origin.CRON_CANDIDATE)
+        # A tick that is still picking has yet to start the candidate, which goes first.
+        if ours and self._cron.screen_prs:
+            with self._tick_log.noting_trouble(), alone(self._folder / "screens.lock") as screens_are_ours:
+                if screens_are_ours:
+                    self._screen_prs()
 
     def _cancel_superseded(self) -> None:
         with self._db.read() as session:
@@ -78,22 +92,51 @@ class Tick:
             self._collector.review_passes(self._settings, self._trust.open_pulls)
 
     def _check_prs(self) -> None:
-        pulls = self._trust.open_pulls.values()
         running: list[Thread] = []
+        for pr in self._trusted_prs():
+            running = [thread for thread in running if thread.is_alive()]
+            if len(running) == _CHECKS_AT_ONCE:
+                running.pop(0).join()
+            if thread := self._start_pr_if_due(pr, Options(build_only=True)):
+                running.append(thread)
+
+    def _screen_prs(self) -> None:
+        """One at a time, so that a gate which comes later finds at most one ahead of it on a box."""
+        options = Options(jobs=screening_jobs(self._project.config))
+        seen: set[int] = set()
+        while thread := self._start_next_screen(options, seen):
+            thread.join()
+            # It may have waited hours for a box. Changed settings are for the next tick to follow.
+            if load(self._project.config.path).settings != self._settings:
+                return
+            self._trust = Trust(self._project)
+
+    def _start_next_screen(self, options: Options, seen: set[int]) -> Thread | None:
+        for pr in self._trusted_prs(but=seen):
+            seen.add(pr.number)
+            if thread := self._start_pr_if_due(pr, options):
+                return thread
+        return None
+
+    def _trusted_prs(self, but: Container[int] = ()) -> Iterator[_TrustedPr]:
+        pulls = [pull for pull in self._trust.open_pulls.values() if pull.number not in but]
         for base in sorted({pull.base for pull in pulls}):
             commit, heads = self._fetch_trusted(base, [pull for pull in pulls if pull.base == base])
             objection = self._trust.objection_to_base(base, commit)
             for number, head in heads.items():
                 if objection:
                     self._waits(number, head, objection)
-                    continue
-                running = [thread for thread in running if thread.is_alive()]
-                if len(running) == _CHECKS_AT_ONCE:
-                    running.pop(0).join()
-                with self._tick_log.noting_trouble():
-                    stack = self._compose(base, commit, {number: head})
-                    if thread := self._start_if_due(stack, Origin.CRON_PR_BUILD, Gate.spec.endswith(f"+{number}")):
-                        running.append(thread)
+                else:
+                    yield _TrustedPr(number, head, base, commit)
+
+    def _start_pr_if_due(self, pr: _TrustedPr, options: Options) -> Thread | None:
+        # A PR's build check and its screen each have a history of their own.
+        same_duty = func.json_extract(Gate.options, "$.build_only") == options.build_only
+        with self._tick_log.noting_trouble():
+            stack = self._compose(pr.base, pr.base_commit, {pr.number: pr.head})
+            same_pr = Gate.spec.endswith(f"+{pr.number}")
+            return self._start_if_due(stack, options, Origin.CRON_PR_BUILD, same_pr, same_duty)
+        return None
 
     def _gate_stack(self, name: str) -> None:
         stack = self._project.compose(name)
@@ -104,7 +147,7 @@ class Tick:
                 f"The PRs of {name} need `train approve`, or a forge to say whose they are. {error}"
             ) from None
         if all(allowed):
-            self._start_if_due(stack, Origin.CRON_STACK, Gate.spec == stack.spec)
+            self._start_if_due(stack, Options(), Origin.CRON_STACK, Gate.spec == stack.spec)
 
     def _pick(self) -> Stack | None:
         candidate, labelled = Candidate(self._project, self._tick_log), self._labelled()
@@ -159,8 +202,10 @@ class Tick:
         if AlreadySaid(self._db, "waiting").set(f"{number} {head}", why):
             self._tick_log.add("waiting", f"#{number} does not run: {why}.", number=number, head=head)
 
-    def _start_if_due(self, stack: Stack, origin: Origin, *place: ColumnElement[bool]) -> Thread | None:
-        request = self._project.ask(stack, Options(build_only=origin == Origin.CRON_PR_BUILD))
+    def _start_if_due(
+        self, stack: Stack, options: Options, origin: Origin, *place: ColumnElement[bool]
+    ) -> Thread | None:
+        request = self._project.ask(stack, options)
         with locked(self._folder / "due.lock"):
             with self._db.read() as session:
                 earlier = queries.latest_gates(session, self._cron.tries, Gate.origin == origin, *place)
@@ -171,7 +216,7 @@ class Tick:
             if (same and not same.finished) or not is_due:
                 return None
             started = start(request, self._cron.post, origin)
-        what = "a build check of" if origin == Origin.CRON_PR_BUILD else "gating"
+        what = "a build check of" if options.build_only else "screening" if options.jobs else "gating"
         self._tick_log.add(
             "started", f"Gate {started.gate_id}: {what} {stack.spec}.", gate=started.gate_id, spec=stack.spec
         )

@@ -13,6 +13,7 @@ from orchestrator.evidence.columns import Told
 from orchestrator.evidence.database import Database
 from orchestrator.evidence.models import Gate, Posted
 from orchestrator.gating.workspace import Workspace
+from orchestrator.plan.options import Options
 from orchestrator.report.comment import comment
 from orchestrator.report.markdown import scrub
 from orchestrator.report.model import Report, TargetReport
@@ -26,6 +27,7 @@ Overwrite = Literal["any", "older", "its own"]
 """Which earlier posts a gate may replace."""
 
 _LONGEST_STACK_NAME = 70
+_LONGEST_JOB_LIST = 150
 _ABOUT_ONE_PR = (403, 404, 422)
 _STATES: dict[str, "State"] = {"pass": "success", "fail": "failure"}
 
@@ -71,12 +73,14 @@ def check_can_post(settings: Settings) -> list[str]:
 
 
 def posts_for(
-    folder: Path, report: Report, with_comment: bool, with_statuses: bool = True, withdrawn: str | None = None
+    folder: Path,
+    report: Report,
+    options: Options,
+    with_comment: bool,
+    with_statuses: bool = True,
+    withdrawn: str | None = None,
 ) -> list[Post]:
-    stack = report.stack
-    # A narrowed run gets statuses of its own, so that it can neither overwrite a full gate's nor pass for one.
-    kinds = {"builds only": "train/build", "fast": "train/fast"}
-    kind = next((kinds[word] for word in report.narrowed if word in kinds), "train")
+    stack, kind = report.stack, status_prefix(options)
     covers = covering(stack.base_name, [pr.number or pr.branch for pr in stack.prs])
     statuses = [_status(report, target, f"{kind}/{target.name}", covers) for target in report.targets]
     statuses = [_watched(status, covers, withdrawn) for status in statuses if with_statuses]
@@ -85,6 +89,15 @@ def posts_for(
     body, gist = (comment(folder, report), _gist(folder, report)) if with_comment else (None, "")
     posts = [Post(pr.number, pr.head, statuses, body, passes and with_statuses, gist) for pr in stack.prs]
     return posts or [Post(None, stack.base, statuses)]
+
+
+def status_prefix(options: Options) -> str:
+    """A narrowed run gets statuses of its own, so that it can neither overwrite a full gate's nor pass for one."""
+    prefix = "train/build" if options.build_only else "train/fast" if options.fast else "train"
+    jobs = "+".join(sorted(set(options.jobs)))
+    if len(jobs) > _LONGEST_JOB_LIST:
+        jobs = digest(jobs)[:12]
+    return f"{prefix}/job/{jobs}" if jobs else prefix
 
 
 def covering(base: str, prs: list[object]) -> str:

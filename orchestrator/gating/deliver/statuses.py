@@ -113,9 +113,8 @@ def _send(
     with workspace.db.read() as session:
         gate = session.get_one(Gate, gate_id)
         report = document(session, gate)
-    posts = posts_for(
-        workspace.folder, report, gate.origin.is_announced or overwrite == "any", with_statuses, withdrawn
-    )
+    with_comment = gate.origin.is_announced or overwrite == "any"
+    posts = posts_for(workspace.folder, report, gate.options, with_comment, with_statuses, withdrawn)
     poster.send(posts, gate_id, overwrite)
     # Only now, so that a post that failed is made again.
     with workspace.db.write() as session:
