@@ -1,15 +1,13 @@
-import subprocess
-
 import shutil
+import subprocess
 from pathlib import Path
 
 import pytest
-from orchestrator.source.findings import rulebook
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from orchestrator.errors import UsageError
-from orchestrator.source.findings import find
+from orchestrator.source.findings import find, rulebook
 from orchestrator.source.findings.conditions import evaluate
 from orchestrator.source.findings.declarations import declared_at_file_scope
 from orchestrator.source.findings.rulebook import Rulebook

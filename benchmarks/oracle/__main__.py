@@ -34,7 +34,7 @@ UNDOINGS = {
         " settle.rule_on_failure = lambda asked: blame.on_what_was_added(asked, asked.base)",
     ),
     "withdrawal": (UNTRUE_GREEN, "from orchestrator.commands.cron import collect; collect.review = lambda *_: None"),
-    "measuring controls": (INCOMPLETE, "from orchestrator.gating.settle import inquiry; inquiry._MOST_VISITS = 0"),
+    "measuring controls": (INCOMPLETE, "from orchestrator.gating.settle import inquiry; inquiry.MOST_TRIES = 0"),
 }
 
 

@@ -80,9 +80,9 @@ def _warn_of_gaps(settings: "Settings") -> None:
     from orchestrator.gating.deliver.posting import connect_forge
 
     cron = settings.cron
-    if not (cron.stacks or cron.label or cron.check_prs):
+    if not (cron.stacks or cron.looks_at_prs):
         notice("Ticks will only collect gates that you start. Set `cron.stacks` or `cron.label` in targets.yaml.")
-    if cron.post or cron.label or cron.check_prs:
+    if cron.post or cron.looks_at_prs:
         try:
             with connect_forge(settings) as forge:
                 if not find_token(forge.address, in_variables=False):

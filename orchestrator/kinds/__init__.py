@@ -5,12 +5,14 @@ from orchestrator.kinds.base import Job, Rules
 from orchestrator.kinds.bfcl.job import BfclJob
 from orchestrator.kinds.command import CommandJob
 from orchestrator.kinds.parity import ParityJob
+from orchestrator.kinds.speed import SpeedJob
 
 KINDS: dict[str, type[Job]] = {
     "atlas": AtlasJob,
     "bfcl": BfclJob,
     "command": CommandJob,
     "parity": ParityJob,
+    "speed": SpeedJob,
 }
 
 

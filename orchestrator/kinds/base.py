@@ -69,6 +69,10 @@ class Job(Section):
         """If the job certainly gives no metric of this name: those that it does give."""
         return []
 
+    def requests(self) -> object:
+        """Equal for two jobs that ask a server the same things. None if that cannot be told."""
+        return None
+
     def takes(self, early_pass: EarlyStop) -> bool:
         """Whether a result that stopped for this reason is a pass under `--fast`."""
         return False

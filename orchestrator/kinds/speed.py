@@ -42,6 +42,7 @@ class SpeedJob(Job):
     request_timeout: Seconds = 600.0
 
     uses_context: ClassVar[bool] = True
+    measures_speed = True
     keys_that_only_judge = Job.keys_that_only_judge | {"limit"}
     keys_that_decide_validity = Job.keys_that_decide_validity | {"request_timeout"}
 

@@ -150,6 +150,10 @@ class Cron(Section):
     tries: PositiveInt = Field(3, description="How often the same content is gated while it stays incomplete.")
     schedule: Text = "*/10 * * * *"
 
+    @property
+    def looks_at_prs(self) -> bool:
+        return bool(self.label or self.check_prs or self.screen_prs)
+
 
 class ForgeSection(Section):
     kind: Annotated[Literal["github", "gitea"], Lowercase] | None = None

@@ -44,7 +44,7 @@ def check_files(config: Config) -> Iterator[Remark]:
 
 
 def runs_unattended(settings: Settings) -> bool:
-    return bool(settings.cron.stacks or settings.cron.label or settings.cron.check_prs)
+    return bool(settings.cron.stacks or settings.cron.looks_at_prs)
 
 
 def _parse_template(path: Path) -> str:
@@ -133,7 +133,7 @@ def _has_reference(request: GateRequest, spec: StepSpec) -> bool:
 
 def check_forge(settings: Settings) -> list[Remark]:
     posts = settings.cron.post or settings.forge != ForgeSection()
-    needed = posts or settings.cron.label or settings.cron.check_prs
+    needed = posts or settings.cron.looks_at_prs
     return [tried("forge", "access", partial(_read_forge, settings, posts))] if needed else []
 
 

@@ -11,6 +11,7 @@ from orchestrator.evidence.columns import ReferenceFacts
 from orchestrator.evidence.models import Attempt
 from orchestrator.gating.prepare.earlier import Earlier, has_passed
 from orchestrator.gating.prepare.stored_results import StoredResults
+from orchestrator.gating.prepare.support import supports
 from orchestrator.plan.conditions import differences
 from orchestrator.plan.step_spec import StepSpec, build_spec
 from orchestrator.source.stack.model import Stack
@@ -86,10 +87,10 @@ class References:
         return any(attempt.outcome == "failed" for attempt in self._results.sure(key, stack.tree)[:1])
 
     def _support(self, spec: StepSpec, standby: Stack | None) -> ReferenceChoice | None:
-        for state in self._earlier.passes(spec):
-            if state.attempt.series == spec.series and is_valid_control(state.attempt, spec):
-                facts = ReferenceFacts(spec=state.cell.spec, how=state.how, only_supports=True)
-                return ReferenceChoice(state.attempt, standby=standby, facts=facts)
+        for support in supports(self._results, self._earlier, spec, self._stack.base_alone):
+            if is_valid_control(support.attempt, spec):
+                facts = ReferenceFacts(spec=support.spec, how=support.how, only_supports=True)
+                return ReferenceChoice(support.attempt, standby=standby, facts=facts)
         return self._import(spec, standby)
 
     def _import(self, spec: StepSpec, standby: Stack | None = None) -> ReferenceChoice | None:

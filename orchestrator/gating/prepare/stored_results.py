@@ -1,8 +1,8 @@
 """Find the stored results of a step that hold for a tree."""
 
 from collections.abc import Iterable, Iterator
-from functools import cache
 from dataclasses import dataclass
+from functools import cache
 
 from sqlalchemy.orm import Session
 

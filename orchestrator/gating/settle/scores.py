@@ -8,6 +8,7 @@ from orchestrator.evidence.columns import Ruling
 from orchestrator.evidence.models import Attempt
 from orchestrator.gating.prepare.earlier import State
 from orchestrator.gating.prepare.references import withheld
+from orchestrator.gating.prepare.support import supports
 from orchestrator.gating.settle import alternating, blame
 from orchestrator.gating.settle.inquiry import AskAgain, Inquiry, Unanswered
 from orchestrator.kinds import kind_of
@@ -146,11 +147,14 @@ def _without_measuring_the_base(inquiry: Inquiry) -> Ruling | None:
     """A pass that saves the base's hours, if one can be had."""
     because = f"{inquiry.base.spec} has no result, and one takes hours"
     inquiry.facts = withheld(inquiry.results, inquiry.spec, inquiry.ours)
-    passes = inquiry.earlier.passes(inquiry.spec)
-    earlier = [state for state in passes if state.attempt is not inquiry.ours and inquiry.is_valid(state.attempt)]
-    if earlier:
-        state = next((state for state in earlier if inquiry.falls(state.attempt)), earlier[0])
-        holds = inquiry.hold_against(state.attempt, state.cell.spec, state.how, only_supports=True)
+    ours, stored = inquiry.ours, supports(inquiry.results, inquiry.earlier, inquiry.spec, inquiry.base)
+    comparable = [each for each in stored if each.attempt is not ours and inquiry.can_compare(each.attempt)]
+    usable = [each for each in comparable if not ours.box_changes_since(each.attempt)]
+    # A draw that stopped early speaks only of the result that it was held against.
+    usable = [each for each in usable if each.attempt.id == ours.stopped_against] or usable
+    if usable:
+        support = next((each for each in usable if inquiry.falls(each.attempt)), usable[0])
+        holds = inquiry.hold_against(support.attempt, support.spec, support.how, only_supports=True)
     else:
         holds = _holds_against_an_import(inquiry)
     return Ruling(because=because) if holds and _is_covered(inquiry) else None

@@ -48,6 +48,9 @@ class BfclJob(Job):
         given = [_OVERALL, _NORMALIZED, "samples"]
         return [] if name in given else given
 
+    def requests(self) -> object:
+        return self.draw, self.max_tokens
+
     def takes(self, early_pass: EarlyStop) -> bool:
         return early_pass in ("identical", self.early_pass)
 

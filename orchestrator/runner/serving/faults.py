@@ -106,6 +106,10 @@ class FaultScan:
         return None
 
     @property
+    def shows_the_gpu(self) -> bool:
+        return bool(self._first_seen(self._patterns["on_gpu"]))
+
+    @property
     def gpu_failure(self) -> str | None:
         found = self._first_seen(self._patterns["gpu_failed"])
         return _around(found) if found else None

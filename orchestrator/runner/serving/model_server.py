@@ -115,6 +115,10 @@ class ModelServer:
             profile["serve"], attempt.folder / "server.log", profile["env"], self._scan.feed
         )
 
+    @property
+    def says_it_is_on_the_gpu(self) -> bool:
+        return self._scan.shows_the_gpu
+
     def check(self) -> None:
         lines = self._scan.lines
         if self._scan.hang:

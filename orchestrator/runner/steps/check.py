@@ -68,7 +68,7 @@ def _measure_served(
             server.smoke_test(workload.needs_tool_calls)
             _record_libraries(attempt)
             serving = gpu_watch.read(attempt)
-            gpu_watch.require_server_on_gpu(attempt, profile, before, serving)
+            gpu_watch.require_server_on_gpu(attempt, profile, before, serving, server.says_it_is_on_the_gpu)
             with gpu_watch.for_throttling(attempt, serving or before):
                 workload.run()
                 server.settle()

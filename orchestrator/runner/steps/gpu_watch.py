@@ -13,7 +13,7 @@ from orchestrator.runner.box import gpu, processes
 from orchestrator.runner.box.gpu import kernel_log, presence
 from orchestrator.runner.box.gpu.hangs import HangWatch
 from orchestrator.runner.box.gpu.throttling import ThrottleWatch
-from orchestrator.runner.endings import Failed
+from orchestrator.runner.endings import Failed, Trouble
 
 _OFF_THE_GPU = "the server cannot use the GPU; check `serve`, its `env`, the driver, and this user's groups"
 
@@ -29,7 +29,11 @@ def read(attempt: LiveAttempt) -> gpu.GpuReading | None:
 
 
 def require_server_on_gpu(
-    attempt: LiveAttempt, profile: ProfileSettings, before: gpu.GpuReading | None, now: gpu.GpuReading | None
+    attempt: LiveAttempt,
+    profile: ProfileSettings,
+    before: gpu.GpuReading | None,
+    now: gpu.GpuReading | None,
+    by_its_log: bool,
 ) -> None:
     if not attempt.target["gpu"]["probe"]:
         return
@@ -37,8 +41,13 @@ def require_server_on_gpu(
     # A container's processes belong to its engine, which is why `stop` exists.
     if profile["stop"] and not on_gpu:
         on_gpu = presence.is_anything_on_gpu(before, now)
+    if on_gpu is None and not by_its_log:
+        raise Trouble(
+            "neither the box nor the server's log shows that the server is on the GPU;"
+            " put the line that does under `on_gpu` in servers/NAME.yaml"
+        )
     if on_gpu is None:
-        attempt.result.notes.append("the box cannot show whether the server is on the GPU")
+        attempt.result.notes.append("only the server's log shows that it is on the GPU")
     elif not on_gpu:
         reason = f"the server is not on the GPU: it answers, but has no process on the {attempt.target['arch']} device"
         raise Failed(reason, sign=_OFF_THE_GPU)

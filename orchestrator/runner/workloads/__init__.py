@@ -7,10 +7,12 @@ from orchestrator.runner.workloads.base import Workload
 from orchestrator.runner.workloads.bfcl import BfclWorkload
 from orchestrator.runner.workloads.command import CommandWorkload
 from orchestrator.runner.workloads.parity import ParityWorkload
+from orchestrator.runner.workloads.speed import SpeedWorkload
 
 WORKLOADS: dict[str, type[Workload[Any]]] = {
     "atlas": AtlasWorkload,
     "bfcl": BfclWorkload,
     "command": CommandWorkload,
     "parity": ParityWorkload,
+    "speed": SpeedWorkload,
 }
