@@ -7,6 +7,7 @@ from types import SimpleNamespace
 import pytest
 
 from orchestrator.contract.plan import Step
+from orchestrator.runner.box import gpu
 from orchestrator.runner.box.gpu import GpuProcess, GpuReading, kernel_log, presence, throttling
 from orchestrator.runner.box.gpu.hangs import HangWatch
 from orchestrator.runner.endings import Failed, Hung
@@ -14,6 +15,7 @@ from orchestrator.runner.steps import doctor, preflight
 from orchestrator.runner.worker import Worker
 from tests.rigs.boxes import Bench, stand_in_gpu
 from tests.rigs.lab import wait_for
+from tests.rigs.serving import check, scripted
 
 HOT, COOL = GpuReading(throttled=True), GpuReading(throttled=False)
 
@@ -226,3 +228,11 @@ def test_doctor_warns_of_what_it_cannot_watch(tmp_path, monkeypatch):
     attempt = SimpleNamespace(run=run, target={"gpu": {"probe": True}}, environment={"PATH": str(tmp_path)})
     heat, log = (detail for grade, detail in doctor._gpu(attempt) if grade == "warn")
     assert "amd-smi does not tell when it is hot" in heat and "systemd-journal" in log
+
+
+@pytest.mark.parametrize(("lines", "outcome"), [([], "trouble"), (["device_config=cuda"], "measured")])
+def test_where_the_box_cannot_tell_only_the_servers_log_can_show_the_gpu(tmp_path, monkeypatch, lines, outcome):
+    monkeypatch.setattr(presence, "is_on_gpu", lambda *_: None)
+    monkeypatch.setattr(gpu, "probe", lambda *_: GpuReading())
+    result = check(tmp_path, scripted(tmp_path, start=lines), target={"gpu": {"probe": True}})
+    assert (result.outcome, "`on_gpu`" in result.reason) == (outcome, not lines)

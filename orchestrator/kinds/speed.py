@@ -2,7 +2,7 @@
 
 from typing import Annotated, ClassVar, Literal, Self
 
-from pydantic import BeforeValidator, Field, WithJsonSchema, model_validator
+from pydantic import BeforeValidator, Field, model_validator
 
 from orchestrator.contract.limits import Expect, MetricLimits, Metrics
 from orchestrator.kinds.base import Job
@@ -26,7 +26,7 @@ def _share(value: object) -> str:
     return f"{number}%"
 
 
-Share = Annotated[str, BeforeValidator(_share), WithJsonSchema({"type": "string", "examples": ["3%"]})]
+Share = Annotated[str, BeforeValidator(_share)]
 Length = Annotated[int, Field(ge=16, le=2_000_000)]
 
 
