@@ -9,9 +9,9 @@ import tempfile
 import time
 from pathlib import Path
 
+from benchmarks.real_gpu.project import ask_gpu, make_repository, train
 from orchestrator.runner.box.gpu import presence
 
-HERE = Path(__file__).parent
 REQUESTS = """python3 -c '
 import os, urllib.request
 for _ in range(20):
@@ -26,52 +26,15 @@ PULL_REQUESTS = {
 }
 
 
-def ask_gpu(field: str) -> str:
-    command = ["nvidia-smi", "--id=0", f"--query-gpu={field}", "--format=csv,noheader,nounits"]
-    return subprocess.run(command, capture_output=True, text=True, check=True).stdout.strip()
-
-
 def used_mib() -> int:
     """Summed over processes, because a GB10 does not report its total."""
     command = ["nvidia-smi", "--id=0", "--query-compute-apps=used_memory", "--format=csv,noheader,nounits"]
     return sum(map(int, subprocess.run(command, capture_output=True, text=True, check=True).stdout.split()))
 
 
-def make_repository(folder: Path) -> None:
-    def git(*args: str) -> None:
-        identity = ["-c", "user.name=Example", "-c", "user.email=example@example.invalid"]
-        subprocess.run(["git", "-C", folder, *identity, *args], check=True, capture_output=True)
-
-    shutil.copytree(HERE, folder, ignore=shutil.ignore_patterns("__*"))
-    git("init", "--initial-branch=main")
-    git("add", ".")
-    git("commit", "-m", "Serve from the GPU")
-    for number, (subject, edits) in PULL_REQUESTS.items():
-        git("checkout", "--detach", "main")
-        for name, old, new in edits:
-            (folder / name).write_text((folder / name).read_text().replace(old, new))
-        git("commit", "-am", subject)
-        git("update-ref", f"refs/pull/{number}/head", "HEAD")
-
-
-def train(folder: Path, arch: str, gates: list[dict[str, str]], *args: str) -> tuple[int, str]:
-    target = {"host": "local", "vendor": "nvidia", "arch": arch, "workdir": "box", "lock": "box/lock", "gates": gates}
-    build = {"run": 'nvcc -arch="$TRAIN_ARCH" -shared -Xcompiler -fPIC engine.cu -o engine.so', "artifacts": "*.so"}
-    config = {
-        "repo": "engine",
-        "targets": {"gpu": target | {"build": build, "env": {"CUDA_VISIBLE_DEVICES": ask_gpu("uuid")}}},
-        "profiles": {"held": {"model": "stand-in", "serve": "python3 server.py"}},
-    }
-    (folder / "targets.yaml").write_text(json.dumps(config, indent=1))
-    command = [sys.executable, "-m", "orchestrator", "-c", folder / "targets.yaml", *args]
-    done = subprocess.run(command, stdout=subprocess.PIPE, text=True)
-    print(f"\n$ train {' '.join(args)}\n{done.stdout}", flush=True)
-    return done.returncode, done.stdout
-
-
 def try_it(folder: Path) -> dict[str, bool]:
     name, arch = ask_gpu("name"), f"sm_{ask_gpu('compute_cap').replace('.', '')}"
-    make_repository(folder / "engine")
+    make_repository(folder / "engine", PULL_REQUESTS)
     (folder / "jobs").mkdir()
     for job, command in {"requests": REQUESTS, "long": 'touch "$TRAIN_WORKDIR/serving"; sleep 600'}.items():
         (folder / f"jobs/{job}.yaml").write_text(json.dumps({"kind": "command", "run": command}))
@@ -81,7 +44,7 @@ def try_it(folder: Path) -> dict[str, bool]:
     code, comment = train(folder, arch, [*served, {"job": "numerics"}], "gate", "main")
     checks["a healthy server and the shipped numerics job pass"] = code == 0
     checks[f"the comment names the GPU, {name}"] = name in comment
-    checks["the server is seen to be on the GPU"] = "cannot show whether" not in comment
+    checks["the server is seen to be on the GPU"] = "only the server's log" not in comment
 
     code, comment = train(folder, arch, served, "gate", "main+1")
     checks["a kernel's illegal address fails the gate"] = code == 1 and "illegal memory access" in comment
