@@ -8,6 +8,7 @@ own_verdict: false        # the limits below say the same, and a target can chan
 timeout: 8h
 stall: 1h
 typical: 2h
+fast: agentic-webserver-10
 expect:
   iterations: {equals: 50}
   webserver_ok: {min: 50}
