@@ -47,15 +47,15 @@ def category_scores(marks: dict[str, list[bool]]) -> dict[str, float]:
 
 
 def measure(run: Run) -> dict:
-    drawn = draw(run.params)
+    drawn = samples.dataset() or [samples.made_up(*place, number) for number, place in enumerate(draw(run.params), 1)]
     marks: dict[str, list[bool]] = {subset: [] for subset in samples.SUBSETS}
     responses = []
     run.phase("draw", 0, len(drawn))
-    for number, (subset, index) in enumerate(drawn, 1):
-        name = samples.sample_id(subset, index)
-        calls = run.ask(f"sample {name}", samples.sample_prompt(subset, index, number), samples.TOOLS)
+    for number, row in enumerate(drawn, 1):
+        name, subset = row["sample_id"], row["subset"]
+        calls = run.chat(f"sample {name}", row["messages"], row["tools"])
         parsed = [call | {"arguments": json.loads(call["arguments"])} for call in calls]
-        marks[subset].append(parsed == samples.right_calls(subset, index))
+        marks[subset].append(parsed == row["calls"])
         responses.append({"sample_id": name, "subset": subset, "has_tool_calls": bool(calls), "tool_calls": calls})
         run.say(f"{subset} · {number}/{len(drawn)}")
     run.phase("scoring", len(drawn), len(drawn))

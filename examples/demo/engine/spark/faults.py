@@ -32,6 +32,7 @@ HEALTHY = {
     "log_megabytes": 0,
     "no_record": False,
     "samples": None,
+    "dataset": None,
     "agentic_ok": None,
     "s_per_turn": None,
 }

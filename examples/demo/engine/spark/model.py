@@ -27,6 +27,10 @@ class Model:
                 return samples.right_calls(subset, index)
             return [{"name": "open_page", "arguments": {"page": -1}}]
         function = tools[0]["function"]
+        for row in samples.dataset():
+            if row["messages"][-1]["content"] == prompt and row["tools"] == tools:
+                right = self._chooses_right(row["sample_id"], known=True)
+                return row["calls"] if right else [{"name": function["name"], "arguments": {"confused": True}}]
         schema = function.get("parameters", {})
         types = {name: str(spec.get("type")) for name, spec in schema.get("properties", {}).items()}
         arguments = {name: PLAUSIBLE.get(types.get(name), "stand-in") for name in schema.get("required", [])}

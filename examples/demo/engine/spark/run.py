@@ -48,10 +48,12 @@ class Run:
         return text
 
     def ask(self, label: str, prompt: str, tools: list[dict]) -> list[dict]:
+        return self.chat(label, [{"role": "user", "content": prompt}], tools)
+
+    def chat(self, label: str, messages: list[dict], tools: list[dict]) -> list[dict]:
         """The tool calls in the reply. As in the real client, a failed request warns and counts as no call."""
         if self.cancelled:
             raise Cancelled
-        messages = [{"role": "user", "content": prompt}]
         body = {"model": self.model, "messages": messages, "tools": tools, "temperature": 0, "stream": True}
         try:
             events = self.request("POST", "/v1/chat/completions", json.dumps(body).encode())

@@ -1,6 +1,10 @@
 """Made-up samples, in subsets that have the names and sizes of BFCL's."""
 
+import functools
+import json
 import re
+
+from spark import faults
 
 # In run order: category and size.
 SUBSETS = {
@@ -42,6 +46,25 @@ def wants_call(subset: str) -> bool:
 def sample_prompt(subset: str, index: int, number: int) -> str:
     question = f"Open page {index}." if wants_call(subset) else "How are you?"
     return f"[{sample_id(subset, index)}, sample {number}] {question}"
+
+
+@functools.cache
+def dataset() -> list[dict]:
+    """The rows that take the made-up samples' place: `sample_id`, `subset`, `messages`, `tools`, the right `calls`."""
+    if not faults.knobs.dataset:
+        return []
+    with open(faults.knobs.dataset) as lines:
+        return [json.loads(line) for line in lines]
+
+
+def made_up(subset: str, index: int, number: int) -> dict:
+    return {
+        "sample_id": sample_id(subset, index),
+        "subset": subset,
+        "messages": [{"role": "user", "content": sample_prompt(subset, index, number)}],
+        "tools": TOOLS,
+        "calls": right_calls(subset, index),
+    }
 
 
 def iteration_prompt(number: int) -> str:
