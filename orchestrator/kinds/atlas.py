@@ -40,6 +40,17 @@ class AtlasJob(Job):
         misspelt = name not in self.expect and get_close_matches(name, self.expect, cutoff=0.85)
         return list(self.expect) if misspelt else []
 
+    def files_to_stop_early(self) -> dict[str, bytes]:
+        if self.benchmark not in atlas_record.BFCL_BENCHMARKS:
+            return {}
+        from orchestrator.contract.bfcl.archive import BUNDLE_FILE
+        from orchestrator.kinds.bfcl.dataset import bundle
+
+        try:
+            return {BUNDLE_FILE: bundle(Draw.from_params(self.params))}
+        except TrainError:
+            return {}  # the whole draw runs, and `complete` says how to get the data
+
     def required_artifacts(self) -> list[str]:
         return [self.binary]
 

@@ -66,6 +66,8 @@ def bare_step(name: str, spec: StepSpec) -> Step:
 def frozen_step(config: Config, name: str, step: PlannedStep, host: str, fast: bool) -> Step:
     spec, reference = step.spec, step.reference.stored
     files = config.job_files[str(spec.job_name)] | spec.job.own_files() if spec.job else {}
+    if spec.job and _may_stop_early(step):
+        files |= spec.job.files_to_stop_early()
     metrics = reference.result.metrics if reference else {}
     return replace(
         bare_step(name, spec),
@@ -83,6 +85,13 @@ def frozen_step(config: Config, name: str, step: PlannedStep, host: str, fast: b
         to_outdo=step.to_outdo,
         may_pass_early=fast and bool(reference) and not limits.breaches(metrics, spec.expect),
     )
+
+
+def _may_stop_early(step: PlannedStep) -> bool:
+    reused = step.likely_reused
+    if any(match.attempt is reused and not match.fit.doubt for match in step.known.values()):
+        return False
+    return bool(step.reference.stored and step.reference.stored.samples)
 
 
 def _known(step: PlannedStep, match: Match, host: str) -> KnownResult:

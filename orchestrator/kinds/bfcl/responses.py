@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from orchestrator.contract.bfcl.checker import Checker
+from orchestrator.contract.bfcl.saved import saved_reply
 from orchestrator.contract.bfcl.subsets import metrics
 from orchestrator.contract.formats.replies import Reply, parse_call
 from orchestrator.contract.paired import Samples
@@ -56,5 +57,4 @@ def _read(responses: Path) -> list[tuple[str, Reply]]:
 def _response(line: str) -> tuple[str, Reply]:
     response = json.loads(line)
     calls = [parse_call(call) for call in response["tool_calls"] or []]
-    as_offered = [call._replace(name=call.name.replace(".", "_")) for call in calls]
-    return str(response["sample_id"]), Reply(text="", reasoning="", calls=as_offered)
+    return str(response["sample_id"]), saved_reply(calls)

@@ -5,8 +5,13 @@ from __future__ import annotations
 import re
 import shlex
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
+from typing import TYPE_CHECKING
 
+from orchestrator.contract.bfcl.archive import BUNDLE_FILE
+from orchestrator.contract.bfcl.subsets import subset_scores
 from orchestrator.contract.files import read_record
 from orchestrator.contract.formats import atlas_record
 from orchestrator.contract.formats.text import uncoloured
@@ -17,6 +22,10 @@ from orchestrator.runner.endings import Failed, Trouble
 from orchestrator.runner.failure_cause import judge_by_tail, signs_in
 from orchestrator.runner.serving.model_server import free_port
 from orchestrator.runner.workloads.base import Examination, Seen, Workload
+
+if TYPE_CHECKING:
+    from orchestrator.runner.workloads.atlas.marker import Marks
+    from orchestrator.runner.workloads.atlas.marking import Marking
 
 _SCORER_IMPORT = "import bfcl_eval.eval_checker.ast_eval.ast_checker"
 _SHELL_NOTICE = "executes model-authored shell"
@@ -74,26 +83,27 @@ class AtlasWorkload(Workload[AtlasSettings]):
         self._is_bfcl = self.job["benchmark"] in atlas_record.BFCL_BENCHMARKS
         self._scorer_checked = not self._is_bfcl
         self._drawing = False
+        self._marking: Marking | None = None
+        self._stop: Marks | None = None
 
     def prepare(self) -> None:
         super().prepare()
         self._scorer_checked = self._scorer_checked or check_scorer(self.attempt)
 
     def run(self) -> None:
-        variables = self.attempt.shell.variables
         if self.job["benchmark"] == atlas_record.AGENTIC_BENCHMARK:
             self.env["ATLAS_HARNESS_PORT"] = str(self._harness_port())
         earlier_responses, began = self._responses(), time.time()
-        binary = self.attempt.shell.checkout / self.job["binary"]
-        command = [str(binary), "benchmark", "run", self.job["benchmark"], "--yes"]
-        command += ["--url", variables["TRAIN_URL"], "--model", variables["TRAIN_MODEL"]]
-        command += [word for name, value in self.job["params"].items() for word in ("--param", f"{name}={value}")]
-        process = self.execute(shlex.join(command))
+        with self._port_to_ask() as port:
+            process = self.execute(self._command(port))
         self._refuse_failed_requests()
+        if self._stop:
+            self._take(self._stop)
+            return
         code, tail = process.code or 0, process.log.tail()
         if code > 2:
             raise judge_by_tail("the benchmark", code, tail)
-        record = self._fresh_record(began, code, tail)
+        record = self._fresh_record(began, port, code, tail)
         if not record.completed and record.failed_requests:
             raise signs_in(record.reason).failure(record.failed_requests, tail)
         if not record.completed or code == 1:
@@ -106,6 +116,8 @@ class AtlasWorkload(Workload[AtlasSettings]):
 
     def listen(self, lines: bytes) -> None:
         super().listen(lines)
+        if self._stop:
+            return  # the rest is about being cancelled
         lines = uncoloured(lines)
         # Atlas shows no progress until it has installed its scorer.
         self._drawing = self._drawing or bool(self.progress_pattern.search(lines))
@@ -120,7 +132,51 @@ class AtlasWorkload(Workload[AtlasSettings]):
         if self._drawing and not self._scorer_checked:
             self._scorer_checked = True  # first, since the check's own wait calls this again
             self._scorer_checked = check_scorer(self.attempt)
+        if self._marking and not self._stop and (stop := self._marking.stop()):
+            self._stop = stop
+            self.interrupt()
         super().watch()
+
+    def _command(self, port: int) -> str:
+        binary = self.attempt.shell.checkout / self.job["binary"]
+        command = [str(binary), "benchmark", "run", self.job["benchmark"], "--yes"]
+        command += ["--url", f"http://127.0.0.1:{port}", "--model", self.attempt.shell.variables["TRAIN_MODEL"]]
+        command += [word for name, value in self.job["params"].items() for word in ("--param", f"{name}={value}")]
+        return shlex.join(command)
+
+    @contextmanager
+    def _port_to_ask(self) -> Iterator[int]:
+        """The relay's, where its marks could end the draw. Otherwise the server's."""
+        server_port = int(self.attempt.shell.variables["TRAIN_PORT"])
+        self._marking = self._start_marking(server_port)
+        try:
+            yield self._marking.port if self._marking else server_port
+        finally:
+            if self._marking and (trouble := self._marking.close()) and not self._stop:
+                self._note_no_early_stop(trouble)
+
+    def _start_marking(self, server_port: int) -> Marking | None:
+        rules = self.stop_rules()
+        if not self._is_bfcl or not (rules["reference"] or rules["to_outdo"]):
+            return None
+        if not (self.files / BUNDLE_FILE).exists():
+            self._note_no_early_stop("BFCL's data did not come with this run")
+            return None
+        from orchestrator.runner.workloads.atlas.marking import Marking
+
+        try:
+            return Marking(self.files, server_port, rules)
+        except OSError as error:
+            self._note_no_early_stop(f"the marking did not start: {error}")
+            return None
+
+    def _note_no_early_stop(self, trouble: str) -> None:
+        self.result.notes.append(f"the draw could not stop early: {trouble}")
+
+    def _take(self, stop: Marks) -> None:
+        samples = stop["samples"]
+        self.result.metrics, self.result.subsets = {"samples": len(samples)}, subset_scores(samples)
+        self.result.samples, self.result.total, self.result.stopped = samples, stop["total"], stop["stopped"]
 
     def _harness_port(self) -> int:
         """The model reads the port in its tools' output, so only runs on one port repeat each other."""
@@ -144,7 +200,7 @@ class AtlasWorkload(Workload[AtlasSettings]):
         if self._failed_request:
             raise signs_in(self._failed_request).failure(f"a request failed: {self._failed_request}", "")
 
-    def _fresh_record(self, began: float, code: int, tail: str) -> atlas_record.AtlasRecord:
+    def _fresh_record(self, began: float, port: int, code: int, tail: str) -> atlas_record.AtlasRecord:
         if not self._record_path:
             raise Trouble(f"the benchmark exited with {code} and wrote no record", tail, retry="No space" in tail)
         try:
@@ -152,7 +208,7 @@ class AtlasWorkload(Workload[AtlasSettings]):
             record = atlas_record.parse(self.result.record)
         except (OSError, ValueError) as error:
             raise Trouble(f"the benchmark's record cannot be read: {error}", tail, retry=True) from None
-        ours = record.url.rstrip("/").endswith(f":{self.attempt.shell.variables['TRAIN_PORT']}")
+        ours = record.url.rstrip("/").endswith(f":{port}")
         if not ours or record.recorded_at < began - 2 or record.benchmark != self.job["benchmark"]:
             raise Trouble(f"the record {Path(self._record_path).name} is not from this run", tail)
         self.result.run_id = record.run_id
