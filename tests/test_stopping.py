@@ -1,7 +1,9 @@
 """Seeded properties of the rule that ends a draw early."""
 
 import random
-from itertools import pairwise, permutations
+from collections import defaultdict
+from itertools import permutations
+from statistics import fmean
 
 import pytest
 
@@ -64,17 +66,17 @@ def test_a_drop_of_two_points_passes_at_most_one_draw_in_twenty(total, gained):
 
 
 @pytest.mark.parametrize(("lost", "gained"), [(1, 0), (2, 1), (3, 2), (4, 1)])
-def test_over_every_order_the_bet_never_gains_on_a_true_drop(lost, gained):
+def test_whatever_came_before_the_next_bet_does_not_gain_on_a_true_drop(lost, gained):
     """The bound rests on this. It includes orders in which the losses come first, so that the rest must gain."""
     before, after = pair(6, lost, gained)
-    wealth = [[] for _ in after]
+    growth = defaultdict(list)
     for order in permutations(after):
         stopper = Stopper({"reference": before, "early_pass": "no_drop", "to_outdo": {}}, 6)
         for count, name in enumerate(order):
+            wealth = stopper._wealth
             stopper.add(name, after[name])
-            wealth[count].append(stopper._wealth)
-    means = [1] + [sum(each) / len(each) for each in wealth]
-    assert all(0 < later <= earlier + 1e-9 for earlier, later in pairwise(means))
+            growth[order[:count]].append(stopper._wealth / wealth)
+    assert all(min(each) > 0 and fmean(each) <= 1 + 1e-9 for each in growth.values())
 
 
 def test_unchanged_marks_pass_early_only_where_that_is_allowed():
