@@ -11,6 +11,7 @@ params:
 timeout: 1h
 stall: 30m
 typical: 6m
+fast: speed
 expect:
   peak_aggregate_tok_s: {max_drop: 5%, same_host: true}
   c1_aggregate_tok_s: {max_drop: 5%, same_host: true}

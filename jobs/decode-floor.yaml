@@ -6,6 +6,7 @@ params:
 timeout: 30m
 stall: 15m
 typical: 5m
+fast: speed
 expect:
   server_decode_tok_s: {max_drop: 5%, same_host: true}
   output_tokens: {min: 700}   # in the shortest run

@@ -9,6 +9,7 @@ own_verdict: false   # Atlas compares with whatever ran last on the box; the lim
 timeout: 1h
 stall: 15m
 typical: 4m
+fast: speed
 expect:
   samples: {equals: 36}
   median_ms: {max_rise: 5%, same_host: true}

@@ -1,5 +1,6 @@
 """`kind: atlas`: a benchmark of Atlas's own, run by the binary under test."""
 
+from contextlib import suppress
 from difflib import get_close_matches
 from pathlib import Path
 from typing import Annotated, Literal
@@ -33,7 +34,18 @@ class AtlasJob(Job):
     keys_that_decide_validity = Job.keys_that_decide_validity | {"own_verdict"}
 
     def rules(self) -> Rules:
-        return super().rules() | Rules(draw=self.params if self.benchmark in atlas_record.BFCL_BENCHMARKS else None)
+        is_bfcl = self.benchmark in atlas_record.BFCL_BENCHMARKS
+        scores_answers = is_bfcl or self.benchmark == atlas_record.AGENTIC_BENCHMARK
+        return super().rules() | Rules(draw=self.params if is_bfcl else None, scores_answers=scores_answers)
+
+    def requests(self) -> object:
+        """Known only where the job states all that a PR's defaults could change."""
+        stated = {"non_live_pct", "live_pct", "hallucination_pct", "subset_floor", "max_new_tokens", "temperature"}
+        if self.benchmark in atlas_record.BFCL_BENCHMARKS and stated <= self.params.keys():
+            with suppress(ValueError, TrainError):
+                is_greedy = float(self.params["temperature"]) == 0
+                return (Draw.from_params(self.params), int(self.params["max_new_tokens"])) if is_greedy else None
+        return None
 
     def metrics_instead_of(self, name: str) -> list[str]:
         """Only the record has them all, so this catches misspellings of those that the job's file names."""

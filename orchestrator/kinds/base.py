@@ -85,6 +85,10 @@ class Job(Section):
         """Files of train's own that are carried to $TRAIN_JOB."""
         return {}
 
+    def files_to_stop_early(self) -> dict[str, bytes]:
+        """Carried too, but only to a step that will be measured and has samples to be held against."""
+        return {}
+
     def required_artifacts(self) -> list[str]:
         """What the job runs, which must come from this build whether `artifacts` names it or not."""
         return []

@@ -91,7 +91,7 @@ def _may_stop_early(step: PlannedStep) -> bool:
     reused = step.likely_reused
     if any(match.attempt is reused and not match.fit.doubt for match in step.known.values()):
         return False
-    return bool(step.reference.stored and step.reference.stored.samples)
+    return bool(step.to_outdo or (step.reference.stored and step.reference.stored.samples))
 
 
 def _known(step: PlannedStep, match: Match, host: str) -> KnownResult:
