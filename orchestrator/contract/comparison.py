@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from orchestrator.contract import limits, paired
+from orchestrator.contract import limits, paired, screening
 from orchestrator.contract.limits import Expect, Metrics
 
 
@@ -34,6 +34,12 @@ class Comparison:
     flips: paired.Flips | None
     excused: bool
     """Only speeds fell, and the GPU was throttled."""
+    screen: screening.Screening | None = None
+
+    @property
+    def identical(self) -> bool | None:
+        """None with no control, for a job that is not a screen, and when the engine does not repeat itself."""
+        return self.screen.identical if self.screen else None
 
     @property
     def lopsided(self) -> bool:
@@ -72,10 +78,17 @@ def compare(
             broken.append(problem)
             regressions[limits.TESTS] = problem
             failing.add(limits.TESTS)
-    only_speeds_fell = bool(failing) and all(expect.get(name, {}).get("same_host") for name in failing)
-    flips = None
+    flips, screen = None, None
     if reference and reference.samples and ours.samples:
-        flips = paired.flips(reference.samples, ours.samples)
+        if screening.is_screen(ours.samples):
+            screen = screening.screen(reference.samples, ours.samples)
+        else:
+            flips = paired.flips(reference.samples, ours.samples)
+    if screen and screen.problem:
+        broken.insert(0, screen.problem)
+        regressions[screening.SCREEN] = screen.problem
+        failing.add(screening.SCREEN)
+    only_speeds_fell = bool(failing) and all(expect.get(name, {}).get("same_host") for name in failing)
     return Comparison(
         before=before,
         deltas=deltas(before, ours.metrics),
@@ -84,6 +97,7 @@ def compare(
         dropped_tests=dropped_tests,
         flips=flips,
         excused=ours.throttled and only_speeds_fell,
+        screen=screen,
     )
 
 

@@ -4,7 +4,7 @@ Only flipped samples carry information. If nothing regressed, each flip is a los
 """
 
 from math import comb
-from typing import NamedTuple, TypedDict
+from typing import Literal, NamedTuple, TypedDict
 
 SIGN_TEST_LEVEL = 0.005
 STOPPING_RATIO = 200
@@ -12,7 +12,26 @@ FAST_CONFIDENCE = 0.95
 FAST_CHANGED_PERCENT = 1
 
 
-class Sample(TypedDict):
+State = Literal["sound", "unclear", "flawed"]
+
+
+class _Screened(TypedDict, total=False):
+    """What a screen keeps of a reply besides."""
+
+    position: int
+    asked: str  # the end of the request, to be read
+    prompt: str  # a digest of its messages
+    text: str  # the start of the reply, to be read
+    logprobs: list[str]  # a digest for each token; absent unless they are real
+    state: State
+    flaw: str  # why it is not sound
+    plain: bool  # whether the flaw is one that chance does not cause
+    unrepeated: bool  # the same request had given another text
+    context: int  # for a prompt that was sized by it
+    reported_context: int | None
+
+
+class Sample(_Screened):
     subset: str
     right: bool
     answer: str  # a digest of the text, the reasoning and the calls

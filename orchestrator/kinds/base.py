@@ -35,6 +35,8 @@ class Job(Section):
     expect: dict[str, Limits] = {}
 
     needs_server: ClassVar[bool] = True
+    uses_context: ClassVar[bool] = False
+    """Whether the profile's `context` shapes its requests, and so is a condition of its results."""
     passes_on_exit_code: ClassVar[bool] = False
     """A benchmark exits 0 with any score, so it cannot pass without a limit."""
     compared_across_targets: ClassVar[bool] = False

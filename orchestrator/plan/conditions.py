@@ -18,7 +18,8 @@ def of_target(target: Target) -> Conditions:
 def of_check(target: Target, job: Job, files: Mapping[str, bytes], profile: Profile | None) -> Conditions:
     job_facts = job.conditions()
     job_facts["files"] = {name: hashlib.sha256(content).hexdigest()[:16] for name, content in files.items()}
-    profile_facts = profile.model_dump(include={"model", "env", "serve"}) if profile else {}
+    profile_keys = {"model", "env", "serve"} | ({"context"} if job.uses_context else set())
+    profile_facts = profile.model_dump(include=profile_keys) if profile else {}
     return of_target(target) | _flat("job", job_facts) | _flat("profile", profile_facts)
 
 

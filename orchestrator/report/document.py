@@ -182,11 +182,13 @@ def _why_not_reused(cell: Cell, attempt: Attempt, others: list[Attempt]) -> str 
 def _check(cell: Cell, judged: Judgement, step: model.StepReport) -> model.CheckReport:
     attempt, reference = None if cell.skipped else cell.attempt, cell.reference
     result = attempt.result if attempt else Result(cell.step)
-    flipped, dropped_tests = None, []
-    if attempt and reference is not attempt:
+    flipped, dropped_tests, screen = None, [], None
+    if attempt:
         comparison = attempt.compared_with(reference, cell.expect, cell.keeps_tests and attempt.whole)
-        flipped = flipped_by_subset(comparison.flips, attempt.samples or {}) if comparison.flips else None
-        dropped_tests = comparison.dropped_tests
+        screen = comparison.screen
+        if reference is not attempt:
+            flipped = flipped_by_subset(comparison.flips, attempt.samples or {}) if comparison.flips else None
+            dropped_tests = comparison.dropped_tests
     return model.CheckReport(
         **dict(step),
         job=str(cell.job),
@@ -209,6 +211,8 @@ def _check(cell: Cell, judged: Judgement, step: model.StepReport) -> model.Check
         reference=_reference(cell, reference, attempt) if reference else None,
         withheld=cell.reference_facts.get("withheld"),
         flipped=flipped,
+        identical=screen.identical if screen else None,
+        screen=model.ScreenReport.model_validate(asdict(screen)) if screen else None,
         drift=cell.drift,
         speeds=speeds_of(cell),
     )

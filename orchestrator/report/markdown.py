@@ -75,6 +75,14 @@ def fence(value: object, lines: int = 12, wide: bool = False) -> Markdown:
     return Markdown(f"{ticks}text\n{content}\n{ticks}")
 
 
+def visible(value: str) -> str:
+    """On one line, with each character that cannot be seen spelled out. It still needs `code` or `fence`."""
+    # What hides in a token or an address is taken out first, or the spelling would keep it from being recognised.
+    cleaned = scrub(value)
+    shown = value if cleaned == _CONTROL.sub("", value) else cleaned
+    return "".join(each if each.isprintable() else each.encode("unicode_escape").decode() for each in shown)
+
+
 def _one_line(value: object) -> str:
     line = " ".join(scrub("" if value is None else value).split())
     return line if len(line) <= _LONGEST_INLINE else f"{line[:_LONGEST_INLINE]}…"

@@ -124,6 +124,21 @@ class BuildReport(StepReport):
     diagnostics: list[TracedError]
 
 
+class DifferenceReport(Part):
+    request: str
+    asked: str = Field(description="The end of the request's last message.")
+    what: str
+    before: str | None = Field(description="The control's reply around the place; null if the two read the same.")
+    after: str | None
+
+
+class ScreenReport(Part):
+    repeats: bool = Field(description="Whether both servers gave the same text for the same request.")
+    differing: list[str]
+    harmed: list[str] = Field(description="The requests whose replies fail the screen.")
+    first_difference: DifferenceReport | None
+
+
 class CheckReport(StepReport):
     job: str
     label: str
@@ -145,6 +160,10 @@ class CheckReport(StepReport):
     reference: ReferenceReport | None
     withheld: str | None = Field(description="Why there is no delta.")
     flipped: Flipped | None = Field(description="By subset, the samples that turned wrong and right.")
+    identical: bool | None = Field(
+        description="Whether a screen's outputs are the control's. Null with no control, or if they do not repeat."
+    )
+    screen: ScreenReport | None = Field(description="A screen's replies against the control's.")
     drift: list[Drift]
     speeds: list[SpeedReport]
 

@@ -62,6 +62,7 @@ def render_markdown(folder: Path | None, name: str, document: object, **more: ob
         "code": markdown.code,
         "fence": markdown.fence,
         "prose": markdown.prose,
+        "visible": markdown.visible,
         "markdown": markdown.Markdown,
     }
     try:

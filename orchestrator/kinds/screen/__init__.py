@@ -1,0 +1,1 @@
+"""The screen on the controller: the job, and its choice of BFCL's samples."""
