@@ -16,6 +16,7 @@ from orchestrator.runner.workloads.screen.marking import Probe, mark
 
 ASKED = [{"role": "user", "content": "Say it."}]
 FREE = Probe("p", "f", ASKED, [{"function": {"name": "f"}}])
+TURN = Probe("p", "f", ASKED, FREE.tools, ("Martha", "Chicago"))
 RECALL = Probe("p", "f", ASKED, needles=("Ingrid", "cinnamon", "Sydney"))
 
 
@@ -38,6 +39,8 @@ def kind_of(marked):
         (FREE, "", '{"a": 1', True, "unclear"),
         (FREE, "", '{"a": 1' + "0" * 200, True, "weak"),
         (FREE, "", "", False, "sound"),
+        (TURN, "It is sent.", None, False, "weak"),
+        (TURN, "", '{"person": "Nobody"}', False, "plain"),
         (RECALL, "ingrid, Cinnamon, Sydney", None, False, "sound"),
         (RECALL, "Ingrid.", None, False, "unclear"),
         (RECALL, "The miller walked along the", None, True, "plain"),

@@ -106,7 +106,7 @@ class Asker:
         try:
             return self._server.ask(body | _LOGPROBS)
         except ChatError as error:
-            if "answered HTTP" not in str(error):
+            if isinstance(error, MalformedCall) or "answered HTTP" not in str(error):
                 raise
         self._takes_logprobs[has_tools] = False
         return self._server.ask(body)

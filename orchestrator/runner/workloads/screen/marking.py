@@ -161,7 +161,9 @@ def _recall(probe: Probe, reply: Reply, cut: bool) -> Mark:
     missing = ", ".join(needle for needle in probe.needles if needle not in recalled)
     if recalled:
         return weak(f"lacks {missing}") if probe.brief or probe.wants_call else unclear(f"lacks {missing}")
-    return plain(f"recalls none of {missing}")
+    # After a tool's result, whether to call again or to talk can be a near tie, which rounding decides.
+    chose_to_talk = probe.tools and not probe.wants_call and not reply.calls
+    return (weak if chose_to_talk else plain)(f"recalls none of {missing}")
 
 
 def _as_text(arguments: object) -> str:

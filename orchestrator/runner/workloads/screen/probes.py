@@ -150,31 +150,27 @@ def conversation(characters: int) -> list[Probe]:
 
 
 def recall(length: str, characters: int) -> Probe:
-    """Three facts, near the start, the middle and the end, in a prompt of at most about this many characters."""
-
-    def facts(vessel: str, captain: str, cargo: str, port: str) -> list[str]:
-        return [
-            f"The {vessel} belongs to {captain}.",
-            f"The {vessel} carries {cargo}.",
-            f"The {vessel} goes to {port}.",
-        ]
-
-    def question(vessel: str) -> str:
-        return f"Copy the three sentences about the {vessel}."
-
-    def spread(sentences: list[str], gaps: list[str], vessel: str) -> str:
-        parts = [part for pair in zip(gaps, [*sentences, question(vessel)], strict=True) for part in pair]
-        return "\n\n".join(filter(None, parts))
-
-    example, wanted = facts("truck", "Pavel", "sand", "Rome"), facts("ship", *_SHIPS[length])
+    """Three facts, near the start, the middle and the end, in a prompt of about this many characters."""
+    example, wanted = _facts("truck", "Pavel", "sand", "Rome"), _facts("ship", *_SHIPS[length])
     lesson = [
-        _say("user", spread(example, ["", "It was a warm day.", "A dog barked.", ""], "truck")),
-        _say("assistant", " ".join(example)),
+        _say("user", _document("truck", example, ["", _filler(60), _filler(60, 1), ""])),
+        _say("assistant", "\n".join(example)),
     ]
-    fixed = len(spread(wanted, ["."] * 4, "ship")) + sum(len(message["content"]) for message in lesson)
+    fixed = len(_document("ship", wanted, ["."] * 4)) + sum(len(message["content"]) for message in lesson)
     tenth = max(characters - fixed, 0) / 10
     # Each length starts at another sentence, so that none finds much of itself in the cache.
     start = list(_SHIPS).index(length)
     gaps = [_filler(int(tenths * tenth), start + place) for place, tenths in enumerate((1, 4, 4, 1))]
-    messages = [*lesson, _say("user", spread(wanted, gaps, "ship"))]
+    messages = [*lesson, _say("user", _document("ship", wanted, gaps))]
     return Probe(f"recall-{length}", RECALL, messages, needles=_SHIPS[length])
+
+
+def _facts(vessel: str, owner: str, cargo: str, port: str) -> list[str]:
+    """Numbered, or a weak model stops at the first."""
+    claims = (f"belongs to {owner}", f"carries {cargo}", f"goes to {port}")
+    return [f"Fact {number}: The {vessel} {claim}." for number, claim in enumerate(claims, 1)]
+
+
+def _document(vessel: str, facts: list[str], gaps: list[str]) -> str:
+    pairs = zip(gaps, [*facts, f"List the three facts about the {vessel}."], strict=True)
+    return "\n\n".join(part for pair in pairs for part in pair if part)
