@@ -53,7 +53,9 @@ Post = Annotated[bool, typer.Option("--post", help="Post the comment and commit 
 BuildOnly = Annotated[bool, typer.Option("--build-only", help="Run no workload.")]
 Against = Annotated[str | None, typer.Option(metavar="STACK", help="The reference; measured if it is not stored.")]
 Rerun = Annotated[bool, typer.Option("--rerun", help="Measure again; earlier attempts stay on record.")]
-Fast = Annotated[bool, typer.Option("--fast", help="Pass as soon as enough answers equal the reference's.")]
+Fast = Annotated[
+    bool, typer.Option("--fast", help="Stop at the first step that settles it: screen, then a short draw.")
+]
 
 
 def config_path(context: typer.Context) -> Path:

@@ -5,6 +5,7 @@ from orchestrator.kinds.base import Job, Rules
 from orchestrator.kinds.bfcl.job import BfclJob
 from orchestrator.kinds.command import CommandJob
 from orchestrator.kinds.parity import ParityJob
+from orchestrator.kinds.screen.job import ScreenJob
 from orchestrator.kinds.speed import SpeedJob
 
 KINDS: dict[str, type[Job]] = {
@@ -12,6 +13,7 @@ KINDS: dict[str, type[Job]] = {
     "bfcl": BfclJob,
     "command": CommandJob,
     "parity": ParityJob,
+    "screen": ScreenJob,
     "speed": SpeedJob,
 }
 

@@ -1,6 +1,6 @@
 """`kind: speed`: prefill, decode and time to first token, by train's own client."""
 
-from typing import Annotated, ClassVar, Literal, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
@@ -41,7 +41,7 @@ class SpeedJob(Job):
     limit: Share = Field("3%", description="How much worse than the control each speed may be.")
     request_timeout: Seconds = 600.0
 
-    uses_context: ClassVar[bool] = True
+    uses_context = True
     measures_speed = True
     keys_that_only_judge = Job.keys_that_only_judge | {"limit"}
     keys_that_decide_validity = Job.keys_that_decide_validity | {"request_timeout"}

@@ -12,6 +12,7 @@ from orchestrator.evidence import queries
 from orchestrator.evidence.columns import GateState, RunState, TargetFacts
 from orchestrator.evidence.models import Attempt, Cell, Gate, Run
 from orchestrator.report import model, wording
+from orchestrator.report.fast import fast_reports
 from orchestrator.report.speeds import speeds_of
 from orchestrator.source.stack.model import Stack
 from orchestrator.verdict.cells import Judgement, judge
@@ -63,6 +64,7 @@ def document(session: Session, gate: Gate) -> model.Report:
         heads_hold=gate.state is not GateState.RUNNING and not (heads.get("stale") or heads.get("unknown")),
         notes=notes,
         targets=[_target(gate, target, verdict.cells, history) for target in gate.targets],
+        fast=fast_reports(gate, verdict),
         findings=_findings(gate),
         repeat=_command(gate),
     )

@@ -188,6 +188,14 @@ class SharedFinding(StoredFinding):
     targets: list[str]
 
 
+class FastReport(Part):
+    """What a pass under `--fast` shows of one target."""
+
+    target: str
+    ruled_out: list[str]
+    not_ruled_out: list[str]
+
+
 class OtherGate(Part):
     id: int
     spec: str
@@ -210,6 +218,7 @@ class Report(Part):
     heads_hold: bool = Field(description="Whether the PRs' heads were checked at the end, and had not moved.")
     notes: list[str]
     targets: list[TargetReport]
+    fast: list[FastReport]
     findings: list[SharedFinding]
     repeat: str = Field(description="The command that gates these same commits.")
     others: list[OtherGate] = Field([], description="Recent and open gates; only `status` and `cancel` list them.")

@@ -16,16 +16,19 @@ HELD_BACK = "it waits for the screen"
 def waits_for_a_screen(options: Options, stack: Stack, rules: Rules, on_its_profile: Iterable[Rules]) -> bool:
     """A bare base never waits: the state before it may have passed its screen and failed its draw."""
     may_wait = options.fast and not stack.is_bare and rules.get("scores_answers", False)
-    return may_wait and any(kind_of(other).screens for other in on_its_profile)
+    if not may_wait:
+        return False
+    kinds = [kind_of(other) for other in on_its_profile]
+    is_timed_otherwise = not limits.speed_metrics(rules["expect"]) or any(kind.measures_speed for kind in kinds)
+    return is_timed_otherwise and any(kind.screens for kind in kinds)
 
 
 def screen_before(cell: Cell) -> Cell | None:
     assert cell.gate
-    for other in cell.gate.own_cells:
-        same_server = (other.target, other.profile) == (cell.target, cell.profile)
-        if same_server and waits_for_a_screen(cell.gate.options, cell.gate.stack, cell.rules, [other.rules]):
-            return other
-    return None
+    beside = [other for other in cell.gate.own_cells if (other.target, other.profile) == (cell.target, cell.profile)]
+    if not waits_for_a_screen(cell.gate.options, cell.gate.stack, cell.rules, [other.rules for other in beside]):
+        return None
+    return next(other for other in beside if kind_of(other.rules).screens)
 
 
 def spares(cell: Cell, screen: Cell, control: Attempt | None, facts: ReferenceFacts) -> bool:

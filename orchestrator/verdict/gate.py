@@ -10,6 +10,7 @@ from orchestrator.verdict import fast, start_errors
 from orchestrator.verdict.cells import Judgement, judge_cell, with_ruling
 from orchestrator.verdict.parity import judge_parity, peers_of, printed_by
 
+_MOST_METRICS_NAMED = 6
 EXIT_CODES: dict[str, int] = {"pass": 0, "fail": 1, "incomplete": 3, "stale": 4}
 
 
@@ -143,8 +144,13 @@ def _weaker_evidence(checks: list[Cell], judged: dict[int, Judgement]) -> list[s
             stood_in.setdefault(f"{facts['spec']}, since {judgement.because}", []).append(step)
     places: dict[tuple[str, str], list[str]] = {}
     for (target, why), metrics in unjudged.items():
-        places.setdefault((", ".join(dict.fromkeys(metrics)), why), []).append(target)
+        places.setdefault((_some_metrics(metrics), why), []).append(target)
     sentences = [f"{some(steps)} held against {name}" for name, steps in stood_in.items()]
     for (names, why), targets in places.items():
         sentences.append(f"a change in {names} went unjudged on {some(targets)}{f', since {why}' if why else ''}")
     return sentences
+
+
+def _some_metrics(metrics: list[str]) -> str:
+    names = list(dict.fromkeys(metrics))
+    return some(names) if names[_MOST_METRICS_NAMED:] else ", ".join(names)

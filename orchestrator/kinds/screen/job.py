@@ -22,6 +22,7 @@ class ScreenJob(Job):
     request_timeout: Seconds = 900.0
 
     uses_context = True
+    screens = True
     keys_that_decide_validity = Job.keys_that_decide_validity | {"request_timeout"}
 
     def conditions(self) -> dict[str, object]:

@@ -7,6 +7,7 @@ from orchestrator.runner.workloads.base import Workload
 from orchestrator.runner.workloads.bfcl import BfclWorkload
 from orchestrator.runner.workloads.command import CommandWorkload
 from orchestrator.runner.workloads.parity import ParityWorkload
+from orchestrator.runner.workloads.screen.workload import ScreenWorkload
 from orchestrator.runner.workloads.speed import SpeedWorkload
 
 WORKLOADS: dict[str, type[Workload[Any]]] = {
@@ -14,5 +15,6 @@ WORKLOADS: dict[str, type[Workload[Any]]] = {
     "bfcl": BfclWorkload,
     "command": CommandWorkload,
     "parity": ParityWorkload,
+    "screen": ScreenWorkload,
     "speed": SpeedWorkload,
 }
