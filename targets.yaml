@@ -61,6 +61,8 @@ targets:
       objects: ["target/release/build/atlas-kernels-*/out/t*__*.ptx"]
       keep: [target]
     gates:
+      - {job: screen, profile: r1short}
+      - {job: speed, profile: r1short}
       - job: ttft-warm-gate
         profile: r1short
         expect: &ttft-on-gb10  # unconfirmed: a ceiling for the first gate, which has no control
@@ -124,6 +126,8 @@ targets:
       objects: ["target/release/build/atlas-kernels-*/out/t*__*.co"]
       keep: [target]
     gates:
+      - {job: screen, profile: s19}
+      - {job: speed, profile: s19}
       - job: ttft-warm-gate
         profile: s19
         expect: &ttft-on-strix # unconfirmed: a ceiling for the first gate, which has no control
@@ -177,6 +181,8 @@ targets:
       objects: ["target/release/build/atlas-kernels-*/out/t*__*.o"]
       keep: [target]
     gates:                     # a pool of 4,128 KV tokens looks too small for agentic-webserver and the ttft gates
+      - {job: screen, profile: small-kv}
+      - {job: speed, profile: small-kv}
       - job: decode-floor
         profile: small-kv
       - job: bfcl-st995
@@ -202,6 +208,7 @@ profiles:
       --max-num-seqs 1 --max-batch-size 1 --speculative --num-drafts 3
       --enable-prefix-caching --fast-load-prefetch-shards
       --default-chat-template-kwargs '{"reasoning_effort":"low"}'
+    context: 32768             # as --max-seq-len
     min_kv_tokens: 32768       # one request of full length
     timeouts: {ready: 20m, smoke: 15m, stop: 3m}
 
@@ -237,6 +244,7 @@ profiles:
       --disable-thinking --request-timeout 900 --dflash-window-size 2048
     faults:
       require: ['DFlash speculative decoding: ENABLED \(γ=8,']   # an older serve-amd.sh ignores DFLASH
+    context: 26624             # as MAX_SEQ_LEN
     min_kv_tokens: 40000       # a starved server answers 200 with no text
     timeouts: {ready: 1h, smoke: 15m, stop: 3m}
 
@@ -258,6 +266,7 @@ profiles:
       SSM_SLOTS: 0
       SSM_CKPT_INTERVAL: 16
     serve: PORT=$TRAIN_PORT ./serve-amd.sh "$TRAIN_MODEL" --disable-thinking --request-timeout 900
+    context: 4096              # as MAX_SEQ_LEN
     min_kv_tokens: 4096
     timeouts: {ready: 1h, smoke: 15m, stop: 3m}
 

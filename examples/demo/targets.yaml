@@ -21,6 +21,8 @@ targets:
       artifacts: [target/release/spark, target/release/libkernels.so]
       objects: ["target/kernels/*.ptx"]
     gates:
+      - {job: screen, profile: r1short}
+      - {job: speed, profile: r1short}
       - job: bfcl-st995
         profile: r1short
         expect: {overall_accuracy: {min: 86.4}, normalized_single_turn_score: {min: 85.3}}
@@ -45,6 +47,8 @@ targets:
       artifacts: [target/release/spark, target/release/libkernels.so]
       objects: ["target/kernels/*.co"]
     gates:
+      - {job: screen, profile: s19}
+      - {job: speed, profile: s19}
       - job: bfcl-st995
         profile: s19
         expect: {overall_accuracy: {min: 83.4}, normalized_single_turn_score: {min: 73.2}}
@@ -70,6 +74,7 @@ targets:
       artifacts: [target/release/spark, target/release/libkernels.so]
       objects: ["target/kernels/*.co"]
     gates:
+      - {job: screen, profile: small-kv}
       - job: bfcl-st995
         profile: small-kv
         expect: {overall_accuracy: {min: 82.6}, normalized_single_turn_score: {min: 72.5}}

@@ -3,6 +3,8 @@
 import contextlib
 import json
 import os
+import re
+import shutil
 import signal
 import subprocess
 import sys
@@ -79,12 +81,18 @@ class Ran:
 
 
 class Lab(contextlib.ExitStack):
-    """Edit `config` freely: it is written to targets.yaml before each command, unless it is None."""
+    """Edit `config` freely: it is written to targets.yaml before each command, unless it is None.
 
-    def __init__(self, folder):
+    The demo's `screen` and `speed` jobs are left out, unless `screened`.
+    """
+
+    def __init__(self, folder, screened=False):
         super().__init__()
         self.folder = folder
         self.path = project.create(folder)
+        if not screened:
+            shutil.rmtree(folder / "jobs")
+            self.path.write_text(re.sub(r" *- \{job: (screen|speed),.*\n", "", self.path.read_text()))
         self.engine = folder / "engine"
         self.config = YAML(typ="safe").load(self.path)
         self.env = {}

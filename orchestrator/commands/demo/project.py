@@ -94,9 +94,9 @@ PULL_REQUESTS = {
 
 
 def create(folder: Path) -> Path:
-    """Make `folder/engine` and `folder/targets.yaml`, and return the latter. Commit ids are the same everywhere."""
-    engine, config = folder.absolute() / "engine", folder / "targets.yaml"
-    for path in (engine, config):
+    """Make `engine`, `jobs` and `targets.yaml` in `folder`, and return the last. Commit ids are the same everywhere."""
+    engine, jobs, config = folder.absolute() / "engine", folder / "jobs", folder / "targets.yaml"
+    for path in (engine, jobs, config):
         if path.exists():
             raise UsageError(f"{path} exists already. Give the demo a new folder.")
     engine.mkdir(parents=True)
@@ -104,6 +104,9 @@ def create(folder: Path) -> Path:
     repo.call("init", "--quiet", "--template=", "--object-format=sha1", "--initial-branch=main")
     repo.call("fast-import", "--quiet", stdin="".join(_history()).encode())
     repo.call(f"--work-tree={engine}", "reset", "--quiet", "--hard")
+    jobs.mkdir()
+    for job in (_SOURCE / "jobs").glob("*.yaml"):
+        shutil.copyfile(job, jobs / job.name)
     shutil.copyfile(_SOURCE / "targets.yaml", config)
     return config
 

@@ -19,6 +19,7 @@ _STAND_IN = (
 _TO_TRY = {
     "train gate main+197 --build-only": "one fix is not enough",
     "train gate main+197+204+215 --against main+197+204": "three samples fewer on strix is accepted",
+    "train gate main+197+204+212 --against main+197+204 --fast": "no output changes, so no long job runs",
     "train gate main+197+204+213": "two PRs conflict",
     "train pick main+197+204+213+214": "the largest part that merges and builds",
     "train report 2 > comment.md": "the PR comment, with its folded details",

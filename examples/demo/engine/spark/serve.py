@@ -10,9 +10,15 @@ from contextlib import suppress
 from http.server import BaseHTTPRequestHandler
 from socketserver import ThreadingTCPServer
 
-from spark import faults, samples
+from spark import faults, phrases, samples
 from spark.log import log
-from spark.model import Model
+from spark.model import Model, Token
+
+USUAL_MAX_TOKENS = 256
+TEMPLATE_TOKENS = 4  # for each message
+TOKENS_PER_CALL = 8
+SECONDS_PER_TOKEN = 0.01
+EVENTS = "text/event-stream"
 
 
 class Server(ThreadingTCPServer):
@@ -56,19 +62,29 @@ class Handler(BaseHTTPRequestHandler):
             self.refuse(400)
             return
         tools = request.get("tools") or []
-        began, stream = time.monotonic(), bool(request.get("stream"))
+        began = time.monotonic()
         status = faults.status_for(*self.position(prompt, tools))
         if status != 200:
             self.refuse(status)
             return
         if 0 < self.server.request_timeout < time.monotonic() - began:
             log("WARN", "scheduler", "Request TIMEOUT: response TRUNCATED by the server deadline")
-            self.complete("I am a", [], "timeout", stream)
+            self.complete(request, [Token("I am a")], [], "timeout")
             return
-        calls = [] if faults.knobs.mute else self.server.model.calls(prompt, tools)
-        text = "" if calls or faults.knobs.mute else "I am a stand-in, and I am well."
+        calls = [] if faults.knobs.mute else self.server.model.calls(request["messages"], tools)
+        words, reason = ([], "stop") if calls or faults.knobs.mute else self.words(request)
         log("INFO", "api", f"chat completion: {len(prompt)} characters in, {len(calls)} tool calls out")
-        self.complete(text, calls, "tool_calls" if calls else "stop", stream)
+        self.complete(request, words, calls, "tool_calls" if calls else reason)
+
+    def words(self, request: dict) -> tuple[list[Token], str]:
+        """A reply in words, and why it ended."""
+        limit, stops = request.get("max_tokens") or USUAL_MAX_TOKENS, request.get("stop") or []
+        seed = request.get("seed", time.time_ns()) if request.get("temperature") else None
+        words = self.server.model.words(request["messages"], limit, seed)
+        for place, word in enumerate(words[:limit]):
+            if any(stop in word.text for stop in ([stops] if isinstance(stops, str) else stops)):
+                return words[:place], "stop"
+        return words[:limit], "length" if words[limit:] else "stop"
 
     def position(self, prompt: str, tools: list[dict]) -> tuple[str | None, int]:
         for unit, pattern in (("sample", samples.SAMPLE_TAG), ("iteration", samples.ITERATION_TAG)):
@@ -76,24 +92,34 @@ class Handler(BaseHTTPRequestHandler):
                 return unit, int(tag["number"])
         return ("sample", next(self.server.other_samples)) if tools else (None, 0)
 
-    def complete(self, text: str, calls: list[dict], reason: str, stream: bool) -> None:
-        message: dict = {"role": "assistant", "content": text}
+    def complete(self, request: dict, words: list[Token], calls: list[dict], reason: str) -> None:
+        message: dict = {"role": "assistant", "content": "".join(word.text for word in words)}
         if calls:
             functions = [call | {"arguments": json.dumps(call["arguments"])} for call in calls]
             message["tool_calls"] = [
                 {"index": index, "id": f"call_{time.time_ns()}", "type": "function", "function": function}
                 for index, function in enumerate(functions)
             ]
-        finish = {"index": 0, "finish_reason": reason}
-        tokens = len(text.split()) + 8 * len(calls)
-        usage = {"prompt_tokens": 32, "completion_tokens": tokens, "total_tokens": 32 + tokens}
+        finish: dict = {"index": 0, "finish_reason": reason}
+        if request.get("logprobs"):
+            finish["logprobs"] = {"content": [{"token": word.text, "logprob": word.logprob} for word in words]}
+        read = sum(TEMPLATE_TOKENS + len(text.split()) for text in phrases.contents(request["messages"]))
+        written = len(words) + TOKENS_PER_CALL * len(calls)
+        usage = {"prompt_tokens": read, "completion_tokens": written, "total_tokens": read + written}
         head = {"id": "chatcmpl-standin", "created": int(time.time()), "model": self.server.name}
-        if stream:
+        if request.get("stream"):
+            # Only a client that times its reply sends `ignore_eos`; no other is kept waiting.
+            is_timed = request.get("ignore_eos") and words
+            pieces = [{"content": word.text} for word in words] if is_timed else deltas(message)
             head["object"] = "chat.completion.chunk"
-            chunks = [head | {"choices": [{"index": 0, "delta": d, "finish_reason": None}]} for d in deltas(message)]
+            chunks = [head | {"choices": [{"index": 0, "delta": d, "finish_reason": None}]} for d in pieces]
             last = head | {"choices": [finish | {"delta": {}}], "usage": usage}
             events = (*map(json.dumps, chunks), json.dumps(last), "[DONE]")
-            self.reply(200, "".join(f"data: {event}\n\n" for event in events), "text/event-stream")
+            lines = [f"data: {event}\n\n" for event in events]
+            if is_timed:
+                self.trickle(lines, len(words))
+            else:
+                self.reply(200, "".join(lines), EVENTS)
         else:
             whole = {"object": "chat.completion", "choices": [finish | {"message": message}], "usage": usage}
             self.reply(200, json.dumps(head | whole))
@@ -102,8 +128,19 @@ class Handler(BaseHTTPRequestHandler):
         self.reply(status, json.dumps({"error": {"message": self.responses[status][0], "code": status}}))
 
     def reply(self, status: int, body: str, content_type: str = "application/json") -> None:
-        head = f"HTTP/1.1 {status} {self.responses[status][0]}\r\nContent-Type: {content_type}\r\n"
-        self.wfile.write(f"{head}Content-Length: {len(body)}\r\n\r\n{body}".encode("ascii"))
+        self.wfile.write(f"{self.head(status, content_type, len(body))}{body}".encode("ascii"))
+
+    def trickle(self, lines: list[str], tokens: int) -> None:
+        """The first `tokens` lines each take a token's time."""
+        self.wfile.write(self.head(200, EVENTS, sum(map(len, lines))).encode("ascii"))
+        for place, line in enumerate(lines):
+            if place < tokens:
+                time.sleep(SECONDS_PER_TOKEN)
+            self.wfile.write(line.encode("ascii"))
+
+    def head(self, status: int, content_type: str, length: int) -> str:
+        first = f"HTTP/1.1 {status} {self.responses[status][0]}"
+        return f"{first}\r\nContent-Type: {content_type}\r\nContent-Length: {length}\r\n\r\n"
 
 
 def deltas(message: dict) -> list[dict]:
