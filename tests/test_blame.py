@@ -98,6 +98,7 @@ def test_a_header_that_is_back_before_the_control_builds_blames_nobody(lab):
     lab.config["targets"]["box"]["build"]["run"] = f'trap "touch {header}" EXIT; cc -I "$LAB/include" a.c'
     header.unlink()
     lab.pull_request(1, {"b.c": ""})
+    assert blame(lab, "1", expect=3) is None
     lab.gate("1")
 
 
@@ -200,3 +201,21 @@ def test_a_deleted_mirror_costs_no_verdict(lab, command, code):
     build = lab.train(command, "--json", expect=code).target("box")["build"]
     assert "the build exited with 1" in build["reason"]
     assert [error["pr"] for error in build["diagnostics"][:1]] == ([204] if command == "resume" else [])
+
+
+@pytest.mark.parametrize("typical", ["1m", "4h"])
+def test_a_score_from_a_bad_hour_that_a_cancel_left_in_doubt_blames_nobody(lab, typical):
+    bad = '[ -e "$LAB/bin/bad" ]'
+    run = f"""if {bad} && [ ! -e code.c ]; then touch "$LAB/waiting"; sleep 600; fi
+    {COPY}; if {bad}; then echo '{{"score": 75}}' >"$TRAIN_OUT/metrics.json"; fi"""
+    scoring(lab, run=run, job={"typical": typical}, setup='PATH="$PATH:$LAB/bin"')
+    (lab.folder / "bin").mkdir()
+    lab.gate("main")
+    lab.pull_request(1, {"code.c": ""})
+    (lab.folder / "bin/bad").touch()
+    controller = lab.spawn("gate", "1")
+    wait_for((lab.folder / "waiting").exists)
+    lab.train("cancel", "2")
+    lab.finish(controller, 3)
+    (lab.folder / "bin/bad").unlink()
+    lab.gate("1")

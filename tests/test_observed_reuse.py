@@ -144,16 +144,6 @@ def test_weights_that_change_under_the_same_name_are_measured_again(lab):
     assert f"{weights.parent} has changed" in lab.gate("main", expect=3).json["reason"]
 
 
-@pytest.mark.parametrize(("use", "measured"), [("cp README.md copy.md", 1), ("cat README.md >>program", 2)])
-def test_a_readme_that_the_build_opens_costs_a_workload_only_if_the_job_gets_other_files(lab, use, measured):
-    target = scoring(lab, run=f"cat program; {COPY}")
-    target["build"] = {"run": f"echo built >program; {use}", "artifacts": ["program"]}
-    lab.gate("main")
-    land(lab, {"README.md": "Reworded.\n"})
-    lab.gate("main")
-    assert len(starts(lab, "measured")) == measured
-
-
 def test_a_job_that_looks_for_a_file_under_a_name_that_it_puts_together_is_measured_again(lab):
     scoring(lab, run=f'folder=docs; name=$TRAIN_TARGET.off; [ ! -e "$folder/$name" ]; {COPY}')
     lab.gate("main")

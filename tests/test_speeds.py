@@ -7,6 +7,7 @@ import pytest
 
 from benchmarks.speed_trials import outcome
 from orchestrator.verdict.speeds import Trial, _t_quantile
+from tests.rigs.lab import wait_for
 from tests.rigs.tiny import SPEED, land, scoring
 
 # Each start takes the next factor from the box's list, and 1 once that is spent.
@@ -20,8 +21,9 @@ def starts(lab, name):
     return (lab.folder / name).read_text().split()
 
 
-def timed(lab, seconds, factors=(), **job):
-    scoring(lab, SPEED, TIMED, job)
+def timed(lab, seconds, factors=(), run=TIMED, **job):
+    scoring(lab, SPEED, run, job)
+    (lab.folder / "measured").touch()
     land(lab, {"side": "base", "seconds": "10"})
     lab.pull_request(1, {"side": "stack", "seconds": str(seconds)})
     (lab.folder / "factors").write_text("".join(f"{factor}\n" for factor in factors))
@@ -91,3 +93,35 @@ def test_a_trial_does_not_depend_on_the_unit():
 def test_nearly_every_simulated_gate_gets_the_right_answer(noise, loss, answer):
     chance = random.Random(2)
     assert Counter(outcome(chance, noise, loss)[0] for _ in range(60))[answer] >= 57
+
+
+def test_a_slow_start_that_a_cancel_left_in_doubt_blames_nobody(lab):
+    third_waits = 'if [ "$(wc -l <"$LAB/measured")" = 2 ] && mkdir "$LAB/waiting"; then sleep 600; fi'
+    timed(lab, 10, [100, 200], f"{third_waits}\n{TIMED}", typical="2h")
+    lab.gate("main")
+    controller = lab.spawn("gate", "1")
+    wait_for((lab.folder / "waiting").exists)
+    lab.train("cancel", "2")
+    lab.finish(controller, 3)
+    lab.gate("1")
+
+
+def test_a_control_that_crashed_once_is_started_again_by_the_next_gate(lab):
+    fourth_fails = 'if [ "$(wc -l <"$LAB/measured")" = 3 ] && mkdir "$LAB/once"; then exit 1; fi'
+    timed(lab, 10, [120], f"{fourth_fails}\n{TIMED}")
+    lab.gate("1", expect=3)
+    lab.gate("1")
+
+
+def test_a_base_whose_last_two_starts_were_far_apart_stays_green(lab):
+    timed(lab, 10)
+    expect = {name: SPEED["seconds"] | {"max": 1000} for name in "ab"}
+    run = """echo >>"$LAB/n"; set -- $(sed -n "$(wc -l <"$LAB/n")p" "$LAB/factors") 100 100
+    echo "{\\"a\\": $1, \\"b\\": $2}" >"$TRAIN_OUT/metrics.json" """
+    lab.job("box", kind="command", expect=expect, run=run)
+    (lab.folder / "factors").write_text("\n116 100\n" + "100 100\n" * 5 + "100 108\n100 92\n")
+    lab.gate("main")
+    land(lab, {"code.c": ""})
+    for _ in range(2):
+        assert lab.gate("main").gate("box", "box")["speeds"][0]["starts"] == 4
+    assert len((lab.folder / "n").read_text()) == 9

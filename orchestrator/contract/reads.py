@@ -56,12 +56,3 @@ def listed(reads: Reads, changes: Changes) -> list[str]:
     """The paths that came or went in a folder that was listed."""
     folders = set(reads["folders"])
     return [path for path in changes["added_or_removed"] if posixpath.dirname(path) in folders]
-
-
-def without(changes: Changes, paths: list[str]) -> Changes:
-    def others(among: list[str]) -> list[str]:
-        return [path for path in among if path not in paths]
-
-    return Changes(
-        edited=others(changes["edited"]), added_or_removed=others(changes["added_or_removed"]), links=changes["links"]
-    )

@@ -169,11 +169,12 @@ def _follows(state: State, good: State, spec: StepSpec) -> bool:
     ours, theirs = state.attempt, good.attempt
     same_series = ours.series == theirs.series
     comparison = ours.compared_with(theirs, spec.expect, spec.keeps_tests)
-    if same_series and (comparison.regressions or comparison.lopsided):
+    confirmed = {ratio["metric"] for ratio in state.cell.reference_facts.get("speeds", [])}
+    if same_series and (comparison.regressions.keys() - confirmed or comparison.lopsided):
         return False
     same_host = ours.shares_host_with(theirs) or not limits.speed_metrics(spec.expect)
-    if same_series and same_host and not ours.box_changes_since(theirs):
+    if same_series and same_host and not comparison.regressions and not ours.box_changes_since(theirs):
         return True
-    # The two cannot be compared, so it must have passed against that very state.
+    # The two cannot be compared, or not by one start each, so it must have passed against that very state.
     gate = state.cell.gate
     return bool(gate and has_passed(state.cell) and not gate.against and gate.stack.base_tree == good.stack.tree)

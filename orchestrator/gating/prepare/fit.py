@@ -49,12 +49,7 @@ class Fitter:
             return Fit(reason)
         built = cell.build.attempt if cell.build else None
         seen = queries.reads_of(self._session, built)
-        opened = reads.opened(seen, changes) if seen else []
-        if opened and cell.attempt.result.outputs and all(path.endswith(_PROSE) for path in opened):
-            # A build may only copy a README. A new one shows whether it still gives the job the same files.
-            others = reads.without(changes, opened)
-            return Fit(doubt=Doubt(changes=others, outputs=_outputs(cell), same_outputs=True))
-        if opened:
+        if seen and (opened := reads.opened(seen, changes)):
             return Fit(f"the build reads {opened[0]}, which has changed")
         come_or_gone, links = changes["added_or_removed"], self._links_to_what_was_read(cell, changes, seen)
         if cell.attempt.outcome == "failed" and come_or_gone:

@@ -56,7 +56,7 @@ def _has_failed_alike(inquiry: Inquiry, base: Stack) -> bool:
 
 
 def _against_the_stack(inquiry: Inquiry, sound: Stack, control: Attempt) -> Ruling:
-    if _may_have_passed_over(inquiry.ours, control) and not inquiry.earlier_failures and not inquiry.was_reused:
+    if _may_have_passed_over(inquiry.ours, control) and not inquiry.earlier_failures and not inquiry.was_settled:
         raise AskAgain(afresh=True)
     return blame.on_what_was_added(inquiry, sound)
 
@@ -68,16 +68,16 @@ def _may_have_passed_over(ours: Attempt, control: Attempt) -> bool:
         return True
     if ours.job:
         return not result.failed_tests
-    has_installed = result.software and control.result.software and result.software != control.result.software
     is_a_compile_error = all(
         error["line"] and not _MISSING_FILE.search(error["message"]) for error in result.diagnostics
     )
-    return not result.lasting and bool(has_installed or not is_a_compile_error)
+    return not result.lasting and (control.box_was_touched_since(ours) or not is_a_compile_error)
 
 
 def refuse_a_lucky_pass(inquiry: Inquiry) -> None:
-    """Code can fail by chance too, so a second try turns a job's failure into a pass only after a sign of the box."""
+    """Code can fail by chance too, so a second try turns a failure into a pass only after a sign of the box."""
     for failure in inquiry.earlier_failures:
-        if not failure.result.transient and not inquiry.ours.box_changes_since(failure):
+        has_changed = inquiry.ours.box_changes_since(failure) or inquiry.ours.box_was_touched_since(failure)
+        if not failure.result.transient and (failure.result.hung or not has_changed):
             reason = f"{failure.result.reason}; that did not happen again at a second try, so nobody is blamed"
             raise Unanswered(f"{reason}. Gate it again", void=True)

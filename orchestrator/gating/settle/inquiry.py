@@ -91,6 +91,14 @@ class Inquiry:
     def was_reused(self) -> bool:
         return not self.ours.run or self.ours.run.gate_id != self.gate.id
 
+    @property
+    def was_settled(self) -> bool:
+        """Whether an earlier gate ruled on this result. One that was cancelled has left it in doubt."""
+        matches = self.results.by_sources(self.cell.source_key, self.gate.stack.tree)
+        cells = [cell for match in matches if match.attempt is self.ours for cell in match.cells]
+        rulings = [cell.ruling or {} for cell in cells if cell.gate is not self.gate]
+        return any(ruling.keys().isdisjoint({"waiting", "unanswered"}) for ruling in rulings)
+
     @cached_property
     def earlier_tries(self) -> list[Attempt]:
         """What this same step gave before, in this gate and on this box."""
@@ -115,7 +123,8 @@ class Inquiry:
         return self.ours.samples if is_stored and self.takes_hours and self.suspect else None
 
     def falls(self, control: Attempt | None) -> bool:
-        return judge(self.ours, self.cell.expect, control, self.cell.keeps_tests).status == "fail"
+        ratios = self.facts.get("speeds", []) if control and control is self.reference else []
+        return judge(self.ours, self.cell.expect, control, self.cell.keeps_tests, ratios).status == "fail"
 
     def falls_apart_from(self, metrics: list[str], control: Attempt) -> bool:
         others = {name: own for name, own in self.cell.expect.items() if name not in metrics}
@@ -158,9 +167,16 @@ class Inquiry:
         """This step on that stack, or its failed build. A fresh one shows the box as it is now."""
         stored = [*self.attempts_on(stack)[:1], *self.builds_of(stack)[:1]]
         for attempt in stored:
+            if self._failed_by_chance_before(stack, attempt):
+                continue
             if self._answers(attempt, fresh) and not self._differs_in_identity(attempt):
                 return attempt
         return self._measured(stack, fresh)
+
+    def _failed_by_chance_before(self, stack: Stack, control: Attempt) -> bool:
+        in_this_gate = control.run and control.run.gate is self.gate
+        failed_alone = control.outcome == "failed" and self.ours.outcome == "measured"
+        return failed_alone and not in_this_gate and bool(self.passed_before(stack, control))
 
     def start_again(self, stack: Stack, most: int) -> NoReturn:
         """Ask for one more result of a control that has given some."""

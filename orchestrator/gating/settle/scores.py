@@ -88,13 +88,23 @@ def _shortfall(inquiry: Inquiry, stack: Stack, control: Attempt) -> Ruling:
     own = ours.whole and _outside_limits(ours, cell.expect) - _outside_limits(control, cell.expect)
     if not (own or comparison.regressions or comparison.lopsided or unexplained(ours, control)):
         return _shared_shortfall(inquiry, stack, control)
-    # Anything else that ran on the box for a while would slow one start down.
-    slow_starts = [
-        attempt for attempt in inquiry.valid_results(inquiry.gate.stack) if _is_slow(inquiry, attempt, control)
-    ]
-    if slow_starts == [ours] and not inquiry.was_reused and not inquiry.falls_apart_from(_speeds(inquiry), control):
+    if _needs_a_second_try(inquiry, control):
         raise AskAgain(afresh=True, most=speeds.MOST_STARTS + 2)
     return blame.on_what_was_added(inquiry, stack)
+
+
+def _needs_a_second_try(inquiry: Inquiry, control: Attempt) -> bool:
+    """Whether the box may have been worse during the stack's run than during its control's."""
+    ours = inquiry.ours
+    if inquiry.was_settled:
+        return False
+    if not inquiry.falls_apart_from(_speeds(inquiry), control):
+        # Anything else that ran on the box for a while would slow one start down.
+        return [each for each in inquiry.valid_results(inquiry.gate.stack) if _is_slow(inquiry, each, control)] == [
+            ours
+        ]
+    has_changed = control.order > ours.order and control.box_was_touched_since(ours)
+    return inquiry.times_asked == 1 and (has_changed or (inquiry.was_reused and not inquiry.takes_hours))
 
 
 def _speeds(inquiry: Inquiry) -> list[str]:
@@ -252,6 +262,7 @@ def _hold_as_before(inquiry: Inquiry, good: State) -> None:
     elif cell.reference and (cell.reference is not good.attempt or (gate and gate.stack.is_bare)):
         facts = cell.reference_facts
         inquiry.hold_against(cell.reference, facts.get("spec", cell.reference.spec), facts.get("how", good.how))
+        inquiry.facts["speeds"] = facts.get("speeds", [])
 
 
 def _holds_against_an_import(inquiry: Inquiry) -> bool:

@@ -30,8 +30,6 @@ from orchestrator.verdict.cells import judge
 
 log = logging.getLogger(__name__)
 
-_MOST_TIMES_SKIPPED = 4
-
 
 class Settler:
     def __init__(self, workspace: Workspace, gate_id: int, project: Project | None = None) -> None:
@@ -76,9 +74,9 @@ def _rule(inquiry: Inquiry) -> Ruling:
     cell, ours = inquiry.cell, inquiry.ours
     if ours.outcome == "failed":
         return rule_on_failure(inquiry)
+    refuse_a_lucky_pass(inquiry)
     if cell.is_build:
         return Ruling()
-    refuse_a_lucky_pass(inquiry)
     if kind_of(cell.rules).compared_across_targets and not inquiry.suspect:
         return rule_on_parity(inquiry)
     ruling = rule_on_scores(inquiry)
@@ -208,7 +206,8 @@ class _Round:
         stands = {cell.target for cell in gate.own_cells if self._stands_in_the_way(cell)}
         for cell in skipped:
             asked = [other for other in gate.cells if (other.target, other.step) == (cell.target, cell.step)]
-            again = sum(other.role == "superseded" and not other.attempt for other in asked) + 1 < _MOST_TIMES_SKIPPED
+            # Each of the gate's other steps may raise a false alarm.
+            again = sum(not other.attempt and other.role == "superseded" for other in asked) <= len(gate.own_cells)
             is_free = stands.isdisjoint({cell.target, *gate.required_targets})
             if again and is_free and cell.build and cell.build.attempt and self._is_wanted(cell):
                 self._ask_again(cell)

@@ -28,7 +28,11 @@ class JobReads:
             return
         files = sorted(path for path in seen.opens if path in outputs.tracked)
         result.reads = Reads(files=files, folders=listed_folders(seen, outputs.tracked))
-        inputs = {path for path in seen.opens if path in outputs.made} - seen.written
+        inputs = {path for path in seen.opens if path in outputs.made}
+        if inputs & seen.written:
+            # SQLite, for one, opens a file for writing only to read it.
+            now = checkout.other_files(outputs.checkout, outputs.tracked)
+            inputs -= {path for path in inputs & seen.written if now.get(path) != outputs.made[path]}
         objects = matches(outputs.checkout, self._attempt.target["build"]["objects"])
         # With neither, what the job ran lies outside the checkout, where nothing can vouch for it.
         if inputs or any(outputs.checkout / path not in objects for path in result.artifacts):
