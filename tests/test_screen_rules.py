@@ -83,6 +83,14 @@ def test_only_a_sound_reply_that_turns_flawed_is_harm():
         assert screen(samples(before), samples(before)).identical
 
 
+@pytest.mark.parametrize(("text", "fails"), [("!" * 40, True), ("", True), ("I forget.", False)])
+def test_partial_recall_in_the_control_still_shows_a_degenerate_reply(text, fails):
+    def marked(text):
+        return {"r0": samples(["sound"])["r0"] | mark(RECALL, Reply(text, "", []), False)._asdict()}
+
+    assert bool(screen(marked("Ingrid, to Sydney."), marked(text)).problem) == fails
+
+
 def test_a_request_that_one_side_lacks_is_not_identical():
     more, fewer = samples(["sound"] * 3), samples(["sound"] * 2)
     assert screen(more, fewer).identical is screen(fewer, more).identical is False

@@ -26,6 +26,7 @@ class _Screened(TypedDict, total=False):
     state: State
     flaw: str  # why it is not sound
     plain: bool  # whether the flaw is one that chance does not cause
+    of_recall: bool  # whether the flaw is in what it recalls, and not in its form
     unrepeated: bool  # the same request had given another text
     context: int  # for a prompt that was sized by it
     reported_context: int | None

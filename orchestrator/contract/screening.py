@@ -97,6 +97,9 @@ def _harmed(pairs: dict[str, tuple[Sample, Sample]]) -> list[str]:
 
 
 def _fell(before: Sample, after: Sample) -> bool:
+    if before.get("state") == "unclear" and before.get("of_recall"):
+        # Its recall was in doubt, but its form was sound.
+        return after.get("plain", False) and not after.get("of_recall")
     return before.get("state") == "sound" and after.get("state") not in ("sound", "unclear")
 
 

@@ -132,7 +132,7 @@ class Asker:
             state=mark.state,
         )
         if mark.flaw:
-            sample["flaw"], sample["plain"] = mark.flaw, mark.plain
+            sample["flaw"], sample["plain"], sample["of_recall"] = mark.flaw, mark.plain, mark.of_recall
         if answer.logprobs:
             sample["logprobs"] = answer.logprobs
         if answer.unrepeated:

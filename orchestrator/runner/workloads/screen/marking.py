@@ -47,6 +47,7 @@ class Mark(NamedTuple):
     state: State
     flaw: str = ""
     plain: bool = False
+    of_recall: bool = False
 
 
 SOUND = Mark("sound")
@@ -160,10 +161,10 @@ def _recall(probe: Probe, reply: Reply, cut: bool) -> Mark:
         return unclear("ran out of tokens")
     missing = ", ".join(needle for needle in probe.needles if needle not in recalled)
     if recalled:
-        return weak(f"lacks {missing}") if probe.brief or probe.wants_call else unclear(f"lacks {missing}")
+        return Mark("flawed" if probe.brief or probe.wants_call else "unclear", f"lacks {missing}", of_recall=True)
     # After a tool's result, whether to call again or to talk can be a near tie, which rounding decides.
     chose_to_talk = probe.tools and not probe.wants_call and not reply.calls
-    return (weak if chose_to_talk else plain)(f"recalls none of {missing}")
+    return Mark("flawed", f"recalls none of {missing}", plain=not chose_to_talk, of_recall=True)
 
 
 def _as_text(arguments: object) -> str:
