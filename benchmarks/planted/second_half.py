@@ -1,0 +1,5 @@
+"""Changes written only after the design of `--fast` was fixed."""
+
+from benchmarks.planted.change import Change
+
+CHANGES: list[Change] = []
