@@ -57,7 +57,6 @@ SUM_OF_SQUARES = """\
                     sum += (ggml_float)(x[i00] * x[i00]);
                 }
 """
-MEAN_SQUARE = SUM_OF_SQUARES + "\n                const float mean  = sum/ne00;"
 SUM_IN_LANES = """\
                 float squares = 0.0f;
                 ggml_vec_dot_f32(ne00, &squares, 0, x, 0, x, 0, 1);
@@ -67,23 +66,23 @@ SUM_IN_LANES = """\
 CHANGES: list[Change] = [
     Change(
         name="kernel",
-        title="Round the RMS norm's rows up to whole blocks",
+        title="Let SwiGLU use the gated activation that has a lookup table",
         kind="fault",
-        effect="The model still calls tools, but gets more arguments wrong.",
-        edits=[(KERNELS, MEAN_SQUARE, MEAN_SQUARE.replace("sum/ne00", "sum/GGML_PAD(ne00, 256)"))],
+        effect="The model still calls tools, but gets more calls wrong, and leaves some unfinished.",
+        edits=[(KERNELS, "ggml_vec_swiglu_f32(nc,", "ggml_vec_geglu_f32(nc,")],
     ),
     Change(
         name="long-context",
         title="Pass positions to the RoPE kernel in half precision",
         kind="fault",
-        effect="Past 2,048 tokens, where neighbours get one position, replies turn garbled.",
+        effect="Past 2,048 tokens, where neighbours get one position, the model misquotes its prompt.",
         edits=[(KERNELS, POSITION, HALF_POSITION)],
     ),
     Change(
         name="concurrency",
         title="Look up the sequence once per stream when filling the attention mask",
         kind="fault",
-        effect="A request that shares a batch with another reads the other's prompt. One alone is unharmed.",
+        effect="A request that shares a batch with another may get a reply about something else.",
         edits=[(KV_CACHE, SEQUENCE_OF_THE_TOKEN, SEQUENCE_OF_THE_STREAM)],
     ),
     Change(

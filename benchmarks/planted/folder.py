@@ -6,7 +6,7 @@ import sys
 from pathlib import Path
 from typing import Any
 
-import yaml
+from ruamel.yaml import YAML
 
 from benchmarks.planted.change import Change
 
@@ -34,16 +34,17 @@ def add_pull_request(folder: Path, number: int, change: Change) -> str:
 
 def configure(folder: Path, limit: str) -> None:
     """The build stays the example's, so that ccache holds its objects."""
-    config = yaml.safe_load((folder / "targets.yaml").read_text())
+    yaml = YAML()
+    config = yaml.load(folder / "targets.yaml")
     config["targets"]["cpu"]["gates"] = [{"job": job, "profile": "smollm2"} for job in JOBS]
-    config["profiles"]["smollm2"] |= {"serve": SERVE, "context": CONTEXT}
-    (folder / "targets.yaml").write_text(yaml.safe_dump(config, sort_keys=False))
+    config["profiles"]["smollm2"].update(serve=SERVE, context=CONTEXT)
+    yaml.dump(config, folder / "targets.yaml")
     for name, job in _jobs(limit).items():
-        (folder / "jobs" / f"{name}.yaml").write_text(yaml.safe_dump(job, sort_keys=False))
+        yaml.dump(job, folder / "jobs" / f"{name}.yaml")
 
 
 def _jobs(limit: str) -> dict[str, dict[str, Any]]:
-    expect = yaml.safe_load((EXAMPLE.parents[1] / "jobs" / f"{DRAW}.yaml").read_text())["expect"]
+    expect = YAML(typ="safe").load(EXAMPLE.parents[1] / "jobs" / f"{DRAW}.yaml")["expect"]
     expect["overall_accuracy"]["min"] = 15
     return {
         SCREEN: {"kind": "screen", "max_tokens": 64},
