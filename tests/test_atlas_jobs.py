@@ -64,6 +64,11 @@ def test_a_job_asks_what_atlas_recorded_and_tells_healthy_from_worse(config, nam
     assert compare(Scores(healthy | worse), Scores(healthy), expect, True).fails
 
 
+def test_fast_times_the_server_with_one_job_in_place_of_atlas_own(config):
+    replaced = {name for name in RECORDED if config.jobs[name].fast == "speed"}
+    assert replaced == {"ttft-cold-gate", "ttft-warm-gate", "decode-floor", "concurrency-sweep"}
+
+
 def test_the_other_bfcl_draw_is_rescored_too(config):
     assert size(Draw.from_params(config.jobs["bfcl-subset-echolp"].rules()["draw"])) == 1004
 

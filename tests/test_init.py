@@ -117,6 +117,15 @@ def test_the_commented_profile_loads_and_doctor_warns_of_a_fixed_port(tmp_path):
     assert [check.name for check in check_files(load(path)) if check.status == "warn"] == ["profile chat"]
 
 
+def test_the_commented_gates_load_with_the_cheap_jobs_first(tmp_path):
+    path = repository(tmp_path, {})
+    write_start(path, guessed_start)
+    text = re.sub(r"(?m)^# (?=profiles:|  )", "", path.read_text())
+    gates = "".join(f"      {gate}\n" for gate in re.findall(r"(?m)^# (- .*)", text))
+    path.write_text(re.sub(r"(?m)^    # gates: .*\n", f"    gates:\n{gates}", text))
+    assert [check.job for check in load(path).settings.targets["nvidia"].checks] == ["screen", "speed", "bfcl-paired"]
+
+
 def test_outside_a_repository_it_says_what_to_set(tmp_path):
     start = write_start(tmp_path / "targets.yaml", guessed_start)
     assert "`repo`" in start.to_do[0]

@@ -1,6 +1,7 @@
 """The shipped Atlas matrix. Its hosts and repository are real, so its commands run only on a local stand-in."""
 
 import json
+import re
 import sys
 from pathlib import Path
 
@@ -9,6 +10,8 @@ from ruamel.yaml import YAML
 from orchestrator.config.load import load
 from orchestrator.contract.comparison import Scores, compare
 from orchestrator.contract.limits import breaches, has_floor, is_bounded
+from orchestrator.gating.project import Project
+from orchestrator.plan.options import Options
 from orchestrator.source.reach.ignore import Ignore
 from tests.rigs.lab import commit, git, squash
 
@@ -82,17 +85,17 @@ def lay_out_like_atlas(lab):
 def test_the_floors_pass_the_reference_story_and_fail_a_real_drop():
     config = load(MATRIX)
     targets = config.settings.targets
-    cheap = ["ttft-warm-gate", "ttft-cold-gate", "decode-floor"]
+    cheap = ["screen", "speed", "ttft-warm-gate", "ttft-cold-gate", "decode-floor"]
     assert {name: (t.arch, t.required, [gate.job for gate in t.checks]) for name, t in targets.items()} == {
         "sparky": ("sm_121", True, [*cheap, "bfcl-st995", "agentic-webserver"]),
         "strix": ("gfx1151", True, [*cheap, "bfcl-st995", "agentic-webserver"]),
-        "r9700": ("gfx1201", False, ["decode-floor", "bfcl-st995"]),
+        "r9700": ("gfx1201", False, ["screen", "speed", "decode-floor", "bfcl-st995"]),
     }
 
     def scores(overall, normalized):
         return {"overall_accuracy": overall, "normalized_single_turn_score": normalized, "samples": 995}
 
-    strix, sparky = (config.expect(targets[name].checks[3]) for name in ("strix", "sparky"))
+    strix, sparky = (config.expect(targets[name].checks[5]) for name in ("strix", "sparky"))
     assert not compare(Scores(scores(84.12, 74.65)), Scores(scores(84.42, 75.22)), strix, True).fails
     assert breaches(scores(87.44, 87.32), sparky) == []
     assert len(breaches(scores(82.0, 72.0), strix)) == len(breaches(scores(84.12, 74.65), sparky)) == 2
@@ -109,6 +112,24 @@ def test_a_first_night_can_be_judged_and_measures_no_base_for_hours():
         limit = {"s_per_turn": config.expect(config.settings.targets[name].checks[-1])["s_per_turn"]}
         assert [breaches({"s_per_turn": seconds}, limit) for seconds in known] == [[]] * len(known)
         assert breaches({"s_per_turn": known[-1] * 1.2}, limit)
+
+
+def test_each_context_is_the_servers_longest_request_and_fits_its_pool():
+    for profile in load(MATRIX).settings.profiles.values():
+        longest = profile.env.get("MAX_SEQ_LEN") or re.search(r"--max-seq-len (\d+)", profile.serve)[1]
+        assert profile.context == int(longest) <= profile.min_kv_tokens
+
+
+def test_fast_climbs_from_the_screen_and_keeps_the_floors(lab):
+    use_matrix(lab)
+    lab.save()
+    _, strix, r9700 = Project(load(lab.path)).ask("main", Options(fast=True)).targets
+    assert [check.job_name for check in strix.checks] == ["screen", "speed", "bfcl-paired", "agentic-webserver-10"]
+    assert [check.job_name for check in r9700.checks] == ["screen", "speed", "bfcl-paired"]
+    _, speed, draw, agentic = (check.expect for check in strix.checks)
+    assert speed["ttft_ms_short"]["max_rise"] == "3%" and not {"median_ms", "server_decode_tok_s"} & speed.keys()
+    assert (draw["overall_accuracy"]["min"], agentic["s_per_turn"]["max"]) == (83.4, 21.6)
+    assert (agentic["webserver_ok"], agentic["s_per_turn"]["max_rise"]) == ({"min": 10}, "20%")
 
 
 def test_nothing_that_is_compiled_or_run_is_ignored():

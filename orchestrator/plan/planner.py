@@ -100,10 +100,11 @@ class Planner:
 
     def _faster(self, checks: list[CheckSettings]) -> list[CheckSettings]:
         """Put each job's `fast` job in its place, under the limits of both. One that is listed too runs once."""
-        layers: dict[tuple[str, str | None], list[dict[str, Limits]]] = {}
+        places = [(self.config.jobs[check.job].fast or check.job, check.profile) for check in checks]
+        layers: dict[tuple[str, str | None], list[dict[str, Limits]]] = {place: [] for place in places}
         for check in sorted(checks, key=lambda check: not self.config.jobs[check.job].fast):
             job = self.config.jobs[check.job]
-            own = layers.setdefault((job.fast or check.job, check.profile), [])
+            own = layers[job.fast or check.job, check.profile]
             if job.fast:
                 faster = self.config.jobs[job.fast]
                 own += [_carried_over(job.expect, job, faster), faster.expect, _carried_over(check.expect, job, faster)]

@@ -24,7 +24,7 @@ def fast_reports(gate: Gate, verdict: Verdict) -> list[FastReport]:
         claims = [claim for cell in ran for claim in _claims(cell)]
         listed = dict.fromkeys(check.job for check in gate.settings.targets[target].checks)
         if left_out := [job for job in listed if job not in {cell.job for cell in ran}]:
-            claims.append((None, f"a failure of {', '.join(left_out)}, which did not run"))
+            claims.append((None, f"a failure of {' or '.join(left_out)}, which did not run"))
         if claims:
             shown, left_open = (list(filter(None, side)) for side in zip(*claims, strict=True))
             reports.append(FastReport(target=target, ruled_out=shown, not_ruled_out=left_open))
@@ -40,7 +40,7 @@ def _claims(cell: Cell) -> Iterator[Claim]:
     elif kind.screens:
         yield _of_a_screen(cell)
     elif kind.measures_speed:
-        yield _of_speeds(cell)
+        yield from _of_speeds(cell)
     elif result.stopped == "no_drop":
         yield (
             f"a drop of {DROP_RULED_OUT} points in {cell.label}'s share of right answers, {_CONFIDENCE}",
@@ -50,7 +50,7 @@ def _claims(cell: Cell) -> Iterator[Claim]:
         changed = paired.changed_ruled_out(result.total or 0)
         yield f"{changed} or more changed answers in {cell.label}, {_CONFIDENCE}", "fewer changed answers"
     else:
-        yield f"a breach of {cell.label}'s limits", None
+        yield f"a breach of the limits of {cell.label}", None
 
 
 def _of_a_screen(cell: Cell) -> Claim:
@@ -61,12 +61,27 @@ def _of_a_screen(cell: Cell) -> Claim:
     return f"a sound one of {replies} turning degenerate, invalid or forgetful", "a subtler harm to those replies"
 
 
-def _of_speeds(cell: Cell) -> Claim:
-    speeds = [cell.expect[name] for name in limits.speed_metrics(cell.expect)]
-    allowed = {str(own.get("max_drop", own.get("max_rise"))) for own in speeds}
-    if not allowed:
-        return None, "any loss of speed, since no speed has a relative limit"
-    loss = f"a loss of speed over {some(sorted(allowed))}"
-    if ratios := cell.reference_facts.get("speeds"):
-        return f"{loss}, by {ratios[0]['starts']} starts of each side", None
-    return f"{loss}, by one start that was within half of that", "a loss that the box's own drift has hidden"
+def _of_speeds(cell: Cell) -> Iterator[Claim]:
+    assert cell.attempt
+    if cell.reference is cell.attempt:
+        yield f"a loss of speed, since {cell.label} reads nothing that differs", None
+        return
+    compared = cell.attempt.compared_with(cell.reference, cell.expect).before
+    judged = [name for name in limits.speed_metrics(cell.expect) if name in compared]
+    unjudged = [name for name, own in cell.expect.items() if own.get("same_host") and name not in judged]
+    by_limit: dict[str, list[str]] = {}
+    for name in judged:
+        limit = cell.expect[name].get("max_drop", cell.expect[name].get("max_rise"))
+        by_limit.setdefault(limit if isinstance(limit, str) else f"{limit:,g}", []).append(name)
+    if by_limit:
+        is_uniform = len(by_limit) == 1 and not unjudged
+        losses = [
+            f"more than {limit} in {'any speed' if is_uniform else some(names)}" for limit, names in by_limit.items()
+        ]
+        loss = f"a loss of {', or of '.join(losses)}"
+        if ratios := cell.reference_facts.get("speeds"):
+            yield f"{loss}, by {ratios[0]['starts']} starts of each side", None
+        else:
+            yield f"{loss}, by one start that was within half of that", "a loss that the box's own drift has hidden"
+    if unjudged:
+        yield None, f"any loss in {some(unjudged)}"

@@ -10,7 +10,7 @@ from orchestrator.kinds.base import Rules
 from orchestrator.plan.options import Options
 from orchestrator.source.stack.model import Stack
 
-HELD_BACK = "it waits for the screen"
+HELD_BACK = "`--fast` runs it only once the screen has passed, and nothing has failed"
 
 
 def waits_for_a_screen(options: Options, stack: Stack, rules: Rules, on_its_profile: Iterable[Rules]) -> bool:

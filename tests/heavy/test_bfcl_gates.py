@@ -4,9 +4,10 @@ import json
 
 import pytest
 
+from orchestrator.commands.demo.project import RMS_NORM
 from orchestrator.kinds.bfcl.dataset import load
 from orchestrator.kinds.bfcl.draw import Draw
-from tests.rigs.lab import GOOD, commit, squash
+from tests.rigs.lab import GOOD, Lab, commit, squash
 from tests.rigs.llama_lab import BROKEN, UNCHANGED, serve_a_real_model
 from tests.rigs.stored import bfcl, gate_record
 
@@ -32,8 +33,10 @@ def test_an_early_pass_states_its_bound_and_never_stands_in_for_a_full_one(lab):
 
     text = lab.train("gate", "212", "--fast").out
     assert text.startswith("## ✅ PASS (fast)")
-    assert "257 identical answers rule out 10 or more changed answers of 995 at 95%" in text.splitlines()[2]
-    assert lab.gate("212", "--fast").gate(job="bfcl-paired")["reused"]
+    assert "paired samples of 995 rule out a drop of 2 points overall at 95%" in text.splitlines()[2]
+    assert "**Ruled out:** a drop of 2 points in bfcl-paired's share of right answers, at 95%" in text
+    again = lab.gate("212", "--fast").gate(job="bfcl-paired")
+    assert (again["reused"], again["stopped"], 150 <= again["n"] <= 190) == (True, "no_drop", True)
 
     lab.config["targets"]["strix"]["gates"].append({"job": "bfcl-paired", "profile": "s19"})
     full = lab.gate("212").gate(job="bfcl-paired")
@@ -43,6 +46,40 @@ def test_an_early_pass_states_its_bound_and_never_stands_in_for_a_full_one(lab):
     lab.knobs(strix={"fault": "http_503", "at_sample": 20})
     failed = lab.gate("210", "--fast", expect=3).gate(job="bfcl-paired")
     assert (failed["metrics"], "503" in failed["reason"]) == ({}, True)
+
+
+def test_the_stricter_early_pass_needs_257_identical_answers_and_is_never_spared(tmp_path):
+    with Lab(tmp_path / "lab", screened=True) as lab:
+        squash(lab.engine, 197, 204)
+        lab.only("strix", jobs=["screen", "bfcl-st995"])["gates"][1]["expect"] = {"overall_accuracy": {"min": 0}}
+        lab.job("bfcl-paired", kind="bfcl", early_pass="identical", typical="4h")
+        lab.gate("main", "--fast")
+        ran = lab.gate("212", "--fast")
+        assert (ran.gate(job="screen")["identical"], ran.gate(job="bfcl-paired")["n"]) == (True, 257)
+        assert "257 identical answers rule out 10 or more changed answers of 995 at 95%" in ran.json["reason"]
+
+
+def test_a_difference_climbs_to_a_draw_that_the_bases_full_gate_supports(tmp_path):
+    rows, _ = load(Draw())
+    asked = [
+        {"sample_id": row["id"], "subset": row["id"].rpartition("_")[0], "calls": []}
+        | {key: row[key] for key in ("messages", "tools")}
+        for row in rows
+    ]
+    (tmp_path / "rows").write_text("".join(f"{json.dumps(row)}\n" for row in asked))
+    with Lab(tmp_path / "lab", screened=True) as lab:
+        lab.knobs(sparky={"dataset": str(tmp_path / "rows")})
+        lab.only("sparky", jobs=["screen", "bfcl-st995"])["gates"][1]["expect"] = {"overall_accuracy": {"min": 0}}
+        lab.pull_request(300, {RMS_NORM: (lab.engine / RMS_NORM).read_text().replace("1e-6f", "1e-5f")})
+        lab.gate("main")
+        starts = len(lab.ledger("serve-start"))
+
+        ran = lab.gate("300", "--fast")
+        draw = ran.gate("sparky", "bfcl-paired")
+        assert ran.gate("sparky", "screen")["identical"] is False
+        assert (draw["stopped"], draw["reference"]["spec"]) == ("no_drop", "main")
+        assert "bfcl-st995" in ran.json["reason"]
+        assert len(lab.ledger("serve-start")) == starts + 2, "the base did not run again"
 
 
 def test_atlas_responses_are_rescored_and_lopsided_flips_fail_equal_totals(lab):

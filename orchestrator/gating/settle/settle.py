@@ -108,10 +108,14 @@ class _Round:
             and cell.attempt.whole
             and _is_open(cell)
         }
+        self._unsent: dict[int, str] = {}
         self._take_up_skipped_steps()
         try:
             self._plan_runs()
         except TrainError as error:
+            self._unsent = {
+                cell.id: f"it cannot be sent: {error}" for cell, _, _ in self._again.values() if cell.skipped
+            }
             self._new, self._again = NewRuns(project, self._results, gate), {}
             for case in self._cases:
                 if isinstance(case.outcome, ControlWanted | AskAgain):
@@ -128,6 +132,8 @@ class _Round:
             if not cell.is_build and (inquiry.reference or isinstance(case.outcome, dict)):
                 cell.reference_id = inquiry.reference.id if inquiry.reference else None
                 cell.reference_facts = inquiry.facts
+        for cell_id, reason in self._unsent.items():
+            session.get_one(Cell, cell_id).skipped = reason
         gate.targets = [
             target | {"findings": self._findings.get(target["name"], target["findings"])} for target in gate.targets
         ]
