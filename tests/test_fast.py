@@ -3,7 +3,7 @@
 import pytest
 
 from orchestrator.commands.demo.project import RMS_NORM
-from tests.rigs.lab import GOOD, Lab, commit, git, squash
+from tests.rigs.lab import GOOD, Lab, commit, git, squash, wait_for
 
 SAME, ROUNDING, FORGETFUL, SLOW = "301", "302", "303", "304"
 LONG_JOBS = ("bfcl-paired", "agentic-webserver-10")
@@ -118,16 +118,21 @@ def test_a_draw_that_cannot_be_fetched_says_so(lab):
     assert ran.json["reason"].startswith("sparky bfcl-paired: it cannot be sent") and "pip" in ran.json["reason"]
 
 
-def test_a_failed_screen_runs_no_long_job(lab):
+@pytest.mark.parametrize("flags", [["--fast"], []], ids=["fast", "full"])
+def test_a_failed_screen_runs_no_long_job(lab, flags):
     lab.only("sparky", jobs=["screen", "bfcl-st995"])
-    fast = lab.gate(FORGETFUL, "--fast", expect=1)
-    assert fast.json["reason"].startswith("sparky fails screen: 3 replies that were sound")
-    assert "Ruled out" not in lab.train("report", expect=1).out
+    ran = lab.gate(FORGETFUL, *flags, expect=1)
+    assert ran.json["reason"].startswith("sparky fails screen: 3 replies that were sound")
+    assert (ran.json["blame"], ran.json["fast"], long_jobs_run(lab)) == ("stack", [], [])
 
-    # The base's screen is stored by now, so the box can tell by itself.
-    full = lab.gate(FORGETFUL, "--rerun", expect=1)
-    assert (full.json["blame"], statuses(full)) == ("stack", {"screen": "fail", "bfcl-st995": "skipped"})
-    assert long_jobs_run(lab) == []
+
+@pytest.mark.parametrize(("stack", "code", "long_jobs"), [(FORGETFUL, 1, []), (SAME, 0, ["bfcl-subset"])])
+def test_a_box_holds_the_screen_against_a_new_control_with_no_controller(lab, stack, code, long_jobs):
+    lab.only("sparky", jobs=["screen", "bfcl-st995"])
+    lab.gate(stack, "--detach")
+    wait_for(lambda: all((run / "end.json").exists() for run in lab.folder.glob("boxes/sparky/runs/train-*")), 200)
+    assert long_jobs_run(lab) == long_jobs
+    lab.train("resume", expect=code)
 
 
 @pytest.mark.parametrize("flags", [["--fast"], []], ids=["fast", "full"])

@@ -77,6 +77,8 @@ class Step:
     reference_decides: bool = True
     """False for one that can support a pass, but is no control."""
     may_pass_early: bool = False
+    early: bool = False
+    """A cheap step that is held against its control before any long one starts."""
     standby: bool = False
     """In a control's run: do this step only if the stack's own run leaves it in doubt."""
     outlast: float | None = None
@@ -124,6 +126,8 @@ class Plan:
     """This gate has built this tree on this box, so a further start of its server needs no clean build."""
     after: str | None = None
     """Set on a run that measures a control: the run that it serves, which goes first."""
+    early_control: str | None = None
+    """The run that measures the controls of the early steps. It has the box before this run's other steps do."""
     neighbours: list[str] = field(default_factory=list)
     """The folders of this gate's other runs under the same lock."""
     collected: list[str] = field(default_factory=list)

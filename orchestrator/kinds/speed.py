@@ -5,6 +5,7 @@ from typing import Annotated, Literal, Self
 from pydantic import BeforeValidator, Field, model_validator
 
 from orchestrator.contract.limits import Expect, MetricLimits, Metrics
+from orchestrator.figures import signed
 from orchestrator.kinds.base import Job
 from orchestrator.schema.values import Lowercase, Seconds
 
@@ -15,6 +16,7 @@ _SETTINGS = ("short", "medium", "long", "load")
 _TIMES = [f"ttft_ms_{setting}" for setting in _SETTINGS]
 _RATES = ["prefill_tok_s_medium", "prefill_tok_s_long", *(f"decode_tok_s_{setting}" for setting in _SETTINGS)]
 _COUNTS = [*(f"prompt_tokens_{setting}" for setting in _SETTINGS), "requests"]
+_SHOWN = ("prefill_tok_s_long", "decode_tok_s_short", "ttft_ms_short")
 _SAME_LENGTH = "10%"
 
 
@@ -73,8 +75,13 @@ class SpeedJob(Job):
 
     @classmethod
     def score_text(cls, metrics: Metrics) -> str | None:
-        shown = ("prefill_tok_s_long", "decode_tok_s_short", "ttft_ms_short")
-        if not all(name in metrics for name in shown):
+        if not all(name in metrics for name in _SHOWN):
             return None
-        prefill, decode, ttft = (metrics[name] for name in shown)
+        prefill, decode, ttft = (metrics[name] for name in _SHOWN)
         return f"prefill {prefill:,.0f}, decode {decode:,.1f} tok/s, TTFT {ttft:,.0f} ms"
+
+    @classmethod
+    def delta_text(cls, changes: Metrics, metrics: Metrics) -> str | None:
+        if not all(name in changes and metrics[name] != changes[name] for name in _SHOWN):
+            return None
+        return ", ".join(f"{signed(100 * changes[name] / (metrics[name] - changes[name]), 1)}%" for name in _SHOWN)

@@ -12,6 +12,7 @@ from orchestrator.contract.plan import BUILD
 from orchestrator.runner.box import box_lock
 from orchestrator.runner.endings import Halted, Trouble
 from orchestrator.runner.folder import RunFolder
+from orchestrator.runner.standing import Standing
 
 _LONGEST_WAIT_FOR_CANDIDATE = 3 * 86400
 _WAIT_FOR_NEIGHBOUR_TO_ARRIVE = 30
@@ -44,13 +45,28 @@ class LockOrder:
         candidate = RunFolder(self._run.path.with_name(name))
         deadline = time.monotonic() + _LONGEST_WAIT_FOR_CANDIDATE
         pause = 0.02
-        while not (end := candidate.end):
+        while not (end := candidate.end or self._end_of_early_steps(candidate)):
             if time.monotonic() > deadline:
                 raise Trouble("the stack's own run never ended")
             self._waiting("for the stack's own run", *_ANY_SIGNAL)
             time.sleep(pause := min(pause * 1.2, 1))
         halt_on(self._run, *_ANY_SIGNAL)()
         return end
+
+    def _end_of_early_steps(self, candidate: RunFolder) -> RunEnd | None:
+        if not candidate.plan_file.exists() or candidate.plan.early_control != self._run.path.name:
+            return None
+        standing = Standing(candidate, candidate.plan)
+        return None if any(check.early for check in standing.pending) else standing.end(None)
+
+    def let_the_control_go(self, control: RunFolder) -> None:
+        """Give the box up until it has ended. One that never arrived, or has died, is not waited for."""
+        if self._lock:
+            box_lock.release(self._lock)
+        arrive_by = time.monotonic() + _WAIT_FOR_NEIGHBOUR_TO_ARRIVE
+        while not control.end and (control.is_held or time.monotonic() < arrive_by):
+            self._waiting("for the controls of its first jobs", *_ANY_SIGNAL)
+            time.sleep(0.1)
 
     def let_neighbours_build(self) -> None:
         """Give the box up until this gate's other targets on it have built, so that a broken one shows at once."""

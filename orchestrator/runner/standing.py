@@ -68,6 +68,24 @@ def for_identity(step: Step, identity: dict[str, str]) -> Step:
     return replace(step, reference_metrics={}, reference_samples=None, may_pass_early=False)
 
 
+def held_against(plan: Plan, control: RunFolder) -> Plan:
+    """The plan, with what a control's run has just measured as its steps' references."""
+    found = {result.step: result for result in control.saved().values() if result.outcome == "measured"}
+
+    def with_control(step: Step, result: Result) -> Step:
+        return replace(
+            step,
+            reference_metrics=result.metrics,
+            reference_samples=result.samples,
+            reference_identity=result.identity,
+            reference_decides=True,
+        )
+
+    return replace(
+        plan, checks=[with_control(step, found[step.name]) if step.name in found else step for step in plan.checks]
+    )
+
+
 def controls_wanted(plan: Plan, candidate: RunEnd) -> Plan:
     """Narrow a control's plan to the steps that the stack's own run has left open."""
     doubtful, checks = candidate["doubtful"], []

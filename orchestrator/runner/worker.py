@@ -17,7 +17,7 @@ from orchestrator.runner.box.processes import Proc
 from orchestrator.runner.endings import Ended, Halted, Trouble
 from orchestrator.runner.folder import RunFolder
 from orchestrator.runner.lock_order import LockOrder, halt_on
-from orchestrator.runner.standing import Standing, controls_wanted, fails, for_identity
+from orchestrator.runner.standing import Standing, controls_wanted, fails, for_identity, held_against
 from orchestrator.runner.steps import preflight
 from orchestrator.runner.steps.reuse import Known
 from orchestrator.runner.tidy import end_abandoned_runs, prune
@@ -38,7 +38,9 @@ class Worker:
             if self.plan.task == "doctor":
                 self._examine()
             elif self._is_wanted() and self._standing.work_is_left and not self._settle_from_store():
-                self._build_and_measure()
+                self._hear_the_early_control()
+                if self._standing.work_is_left:
+                    self._build_and_measure()
         except (Ended, OSError) as ended:
             trouble = None if isinstance(ended, Halted) else str(ended)
         if reason := self._standing.reason_to_skip:
@@ -69,14 +71,25 @@ class Worker:
                 examine, halt_on(self.run, "cancel")
             )
 
-    def _build_and_measure(self) -> None:
+    def _hear_the_early_control(self) -> None:
+        """Do the cheap steps and let their control run, so that a failure there spares the long ones."""
+        if not self.plan.early_control:
+            return
+        if any(check.early for check in self._standing.pending):
+            self._build_and_measure(only_early=True)
+        if self._standing.work_is_left:
+            control = RunFolder(self.run.path.with_name(self.plan.early_control))
+            self._lock_order.let_the_control_go(control)
+            self.plan = held_against(self.plan, control)
+
+    def _build_and_measure(self, only_early: bool = False) -> None:
         self._lock_order.take_the_box("cancel")
         end_abandoned_runs(self.run)
         with checkout.claim(self.run.workdir, self.plan, "build") as folder:
             again = any(result.step == BUILD and not result.retry for result in self.run.saved().values())
             built = self._try(self.plan.build, folder, self._build, "cancel")
             if again and built.outcome != "measured":
-                raise Trouble(f"after an interruption, {built.reason}")
+                raise Trouble(f"at a second build, {built.reason}")
             if built.outcome != "measured":
                 return
             if self._standing.pending:
@@ -88,7 +101,7 @@ class Worker:
                 elif self.plan.share_results and not self.plan.rerun:
                     self._known.copy_from_sibling(check)
             for check in self._standing.pending:
-                if self._standing.reason_to_skip:
+                if self._standing.reason_to_skip or (only_early and not check.early):
                     return
                 step = for_identity(check, self._known.identities[check.name])
                 self._try(step, folder, lambda attempt: self._measure(attempt, built), "cancel", "stop")

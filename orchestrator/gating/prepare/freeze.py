@@ -80,6 +80,7 @@ def frozen_step(config: Config, name: str, step: PlannedStep, host: str, fast: b
         reference_samples=reference.samples if reference else None,
         reference_identity=reference.result.identity if reference and not reference.imported else None,
         reference_decides=not step.reference.facts.get("only_supports"),
+        early=step.is_early,
         standby=step.standby,
         outlast=step.outlast,
         to_outdo=step.to_outdo,

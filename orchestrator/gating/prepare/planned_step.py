@@ -42,6 +42,11 @@ class PlannedStep:
         return max(by_sources, key=lambda attempt: attempt.order, default=None)
 
     @property
+    def is_early(self) -> bool:
+        """The screen and the speed come before all else, since they see what the long jobs cannot."""
+        return bool(self.spec.job and (self.spec.job.screens or self.spec.job.measures_speed))
+
+    @property
     def cannot_be_judged(self) -> bool:
         return needs_reference(self.spec.rules) and "spec" not in self.reference.facts
 
@@ -98,13 +103,7 @@ def staged(request: GateRequest, steps: list[PlannedStep]) -> list[PlannedStep]:
 
 
 def soonest_failure_first(steps: list[PlannedStep]) -> list[PlannedStep]:
-    """The screen and the speed come before all else, since they see what the long jobs cannot."""
-
-    def rank(step: PlannedStep) -> tuple[bool, float]:
-        job = step.spec.job
-        return not (job and (job.screens or job.measures_speed)), step.seconds / step.chance_of_failure
-
-    return sorted(steps, key=rank)
+    return sorted(steps, key=lambda step: (not step.is_early, step.seconds / step.chance_of_failure))
 
 
 def _newest(

@@ -14,7 +14,7 @@ from orchestrator.gating.frozen_config import store_jobs
 from orchestrator.gating.prepare.placement import place
 from orchestrator.gating.prepare.planned_step import PlannedStep, soonest_failure_first, staged
 from orchestrator.gating.prepare.preview import likely_findings, warnings_about
-from orchestrator.gating.prepare.references import References
+from orchestrator.gating.prepare.references import References, takes_hours
 from orchestrator.gating.prepare.runs import NewRuns, cell_for
 from orchestrator.gating.prepare.stored_results import StoredResults
 from orchestrator.gating.project import GateRequest
@@ -128,5 +128,16 @@ class _Draft:
                 control = self._new.control_step(step.spec, stack, serves.host, fresh)
                 if control.source_key != step.source_key:
                     controls.append(replace(control, standby=bool(standby)))
+        to_measure = [step for step in steps if not (step.is_early or step.held_back or step.likely_reused)]
+        early = [control for control in controls if control.is_early and not control.standby]
+        if (
+            early
+            and any(takes_hours(step.spec, step.seconds) for step in to_measure)
+            and not plan.target.launcher_traits.queues
+        ):
+            assert serves.plan
+            run = self._new.add_control(plan.name, serves.host, stack, early, fresh, after=serves)
+            serves.plan = replace(serves.plan, early_control=run.uid)
+            controls = [control for control in controls if control not in early]
         if controls:
             self._new.add_control(plan.name, serves.host, stack, controls, fresh, after=serves)

@@ -56,4 +56,4 @@ class ScreenJob(Job):
             return None
         growth = changes.get("memory_growth_mib", 0)
         memory = f", {signed(growth, 1)} MiB of growth" if abs(growth) >= 1 else ""
-        return f"{signed(changes['sound'], 0)} sound{memory}"
+        return f"{signed(changes['sound'], 0) if changes['sound'] else 'as many'} sound{memory}"
