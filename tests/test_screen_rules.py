@@ -149,3 +149,10 @@ def test_the_cover_finds_the_rare_shapes_in_any_order():
 def test_with_no_bfcl_samples_the_wheel_is_not_needed(monkeypatch):
     monkeypatch.setattr("orchestrator.kinds.screen.cover.load", None)
     assert [json.loads(file) for file in ScreenJob(kind="screen", bfcl_samples=0).own_files().values()] == [[]]
+
+
+@pytest.mark.parametrize(("odds", "harmed"), [(["a"], ["call"]), (["b"], [])])
+def test_one_weak_flaw_fails_where_the_model_wrote_the_same_tokens(odds, harmed):
+    before = {"subset": "tools", "right": True, "answer": "1", "state": "sound", "logprobs": ["a"]}
+    after = before | {"answer": "2", "state": "flawed", "flaw": "lacks New York", "logprobs": odds}
+    assert screen({"call": before}, {"call": after}).harmed == harmed

@@ -90,10 +90,15 @@ def _harmed(pairs: dict[str, tuple[Sample, Sample]]) -> list[str]:
     gained = [after for before, after in pairs.values() if _fell(after, before)]
     # The same prompt is asked several times, and chance moves those replies together.
     losses, gains = (len({sample.get("prompt") for sample in side}) for side in (lost.values(), gained))
-    plain = [name for name, sample in lost.items() if sample.get("plain")]
+    plain = [name for name, sample in lost.items() if sample.get("plain") or _has_the_same_odds(*pairs[name])]
     if losses >= max(_LEAST_WEAK_LOSSES, _LOSSES_PER_GAIN * gains):
         return plain + [name for name in lost if name not in plain]
     return plain
+
+
+def _has_the_same_odds(before: Sample, after: Sample) -> bool:
+    """Then the model wrote the same tokens, and no rounding explains a flaw."""
+    return bool(before.get("logprobs")) and before.get("logprobs") == after.get("logprobs")
 
 
 def _fell(before: Sample, after: Sample) -> bool:
