@@ -9,7 +9,6 @@ from pydantic import TypeAdapter
 from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
 from pydantic_core import core_schema
 
-from orchestrator.kinds import KINDS
 from orchestrator.schema import values
 from orchestrator.schema.settings import Settings
 
@@ -21,6 +20,8 @@ def schema_text(name: str) -> str:
     if name == "targets":
         title, body = "train's targets.yaml", Settings.model_json_schema(schema_generator=_AsWritten)
     elif name == "job":
+        from orchestrator.kinds import KINDS
+
         any_job: TypeAdapter[object] = TypeAdapter(reduce(or_, KINDS.values()))
         title, body = "A train job", any_job.json_schema(schema_generator=_AsWritten)
     else:
