@@ -250,3 +250,12 @@ def test_no_request_depends_on_the_marker(box, checker, trouble):
     with asked_through_marking(box, pack(Bundle(ROWS, STAND_IN_CHECKER | {AST_CHECKER: checker}))) as marking:
         assert marking.stop() is None
         assert marking.close() == f"the marking {trouble}"
+
+
+def test_a_sample_that_the_references_client_mended_never_counts_towards_a_stop():
+    mended = rules()
+    for sample in mended["reference"].values():
+        sample["mended"] = True
+    talk = [(row, wrong(row)) for row in ROWS]
+    marks = mark(traffic(talk), Bundle(ROWS, STAND_IN_CHECKER), mended)
+    assert (marks_of(talk)["stopped"], marks["stopped"], len(marks["samples"])) == ("regression", None, len(ROWS) - 1)

@@ -58,13 +58,13 @@ def test_identical_outputs_pass_with_no_long_job_and_no_download(lab, tmp_path):
         *((j, "skipped") for j in LONG_JOBS),
     ]
     screen = first.gate("sparky", "screen")
-    assert (screen["identical"], screen["reference"]["spec"], screen["score"]) == (True, "main", "45 sound")
+    assert (screen["identical"], screen["reference"]["spec"], screen["score"]) == (True, "main", "46 sound")
     assert len(lab.ledger("serve-start")) == 4
 
     comment = lab.train("report").out
     assert comment.startswith("## ✅ PASS (fast)") and "outputs are identical" in line_with(comment, "**Why:**")
     ruled_out, left_open = line_with(comment, "**Ruled out:**"), line_with(comment, "**Not ruled out:**")
-    assert "any change in the 45 replies of screen" in ruled_out
+    assert "any change in the 46 replies of screen" in ruled_out
     assert "a loss of more than 60,000 in ttft_ms_short" in ruled_out and "tok_s" not in ruled_out
     assert "any loss in prefill_tok_s_medium" in left_open
     assert "a failure of bfcl-st995 or agentic-webserver, which did not run" in left_open

@@ -32,7 +32,11 @@ class _Screened(TypedDict, total=False):
     reported_context: int | None
 
 
-class Sample(_Screened):
+class _Relayed(TypedDict, total=False):
+    mended: bool  # the server's reply was wrong, and the benchmark's own client made it right
+
+
+class Sample(_Screened, _Relayed):
     subset: str
     right: bool
     answer: str  # a digest of the text, the reasoning and the calls

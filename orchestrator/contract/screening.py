@@ -9,7 +9,7 @@ from orchestrator.contract.paired import Sample, Samples
 
 REVISION = 1
 """Raise this with any change to the requests, their order or the marking: it retires stored results."""
-OWN_REQUESTS = 45
+OWN_REQUESTS = 46
 """Besides BFCL's."""
 BFCL_FILE = "bfcl-requests.json"
 SCREEN = "screen"

@@ -7,6 +7,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
+from orchestrator.contract.files import read_json
 from orchestrator.contract.formats import atlas_record
 from orchestrator.contract.limits import Metrics
 from orchestrator.contract.result import Result
@@ -88,6 +89,9 @@ class AtlasJob(Job):
         if not rescored:
             return
         result.samples = rescored.samples
+        for name, as_sent in (read_json(out / atlas_record.RELAYED_FILE) or {}).items():
+            if name in result.samples and result.samples[name]["right"] and not as_sent["right"]:
+                result.samples[name]["mended"] = True
         for metric, value in rescored.metrics.items():
             claimed = result.metrics.get(metric, value)
             if abs(claimed - value) > _ROUNDING:

@@ -15,6 +15,8 @@ _FAILED_REQUEST = re.compile(r"^sample \S+:|^(?!coherence).*(?:request (?:failed
 _ENDED_BY_A_REQUEST = re.compile(r'request exceeded \d+s|endpoint returned "?HTTP/1.1 5\d\d')
 BFCL_BENCHMARKS = ("bfcl-subset", "bfcl-subset-echolp", "bfcl-full")
 AGENTIC_BENCHMARK = "agentic-webserver"
+RELAYED_FILE = "relayed-marks.json"
+"""train's own marks of the same replies, as the server sent them."""
 RESPONSES_FILE = "responses.jsonl"
 _YEAR_3000 = 32_503_680_000
 

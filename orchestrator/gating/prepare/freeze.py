@@ -92,7 +92,8 @@ def _may_stop_early(step: PlannedStep) -> bool:
     reused = step.likely_reused
     if any(match.attempt is reused and not match.fit.doubt for match in step.known.values()):
         return False
-    return bool(step.to_outdo or (step.reference.stored and step.reference.stored.samples))
+    # One with nothing to stop against is marked too, since it will be the next one's reference.
+    return bool(step.to_outdo or step.gives_samples or (step.reference.stored and step.reference.stored.samples))
 
 
 def _known(step: PlannedStep, match: Match, host: str) -> KnownResult:

@@ -29,6 +29,8 @@ class PlannedStep:
     seconds: float
     from_history: bool
     chance_of_failure: float
+    gives_samples: bool
+    """Whether the last result of its series had per-sample marks."""
     standby: bool = False
     outlast: float | None = None
     to_outdo: Samples | None = None
@@ -89,6 +91,12 @@ def planned_step(
         usual or (spec.job and spec.job.typical) or guess,
         usual is not None,
         queries.chance_of_failure(session, spec.series) if spec.job else 0,
+        bool(
+            spec.rules.get("draw")
+            and not known
+            and (last := queries.newest_whole(session, spec.series))
+            and last.samples
+        ),
     )
 
 

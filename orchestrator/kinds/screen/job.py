@@ -17,7 +17,7 @@ _METRICS = ["samples", "sound", "unclear", "flawed", "any_sound", "memory_growth
 
 class ScreenJob(Job):
     kind: Annotated[Literal["screen"], Lowercase]
-    bfcl_samples: int = Field(32, ge=0, le=32, description="How many of BFCL's samples. With 0, BFCL is not fetched.")
+    bfcl_samples: int = Field(31, ge=0, le=31, description="How many of BFCL's samples. With 0, BFCL is not fetched.")
     max_tokens: int = Field(512, ge=32, description="The longest reply, with its reasoning.")
     request_timeout: Seconds = 900.0
 

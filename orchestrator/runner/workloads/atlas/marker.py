@@ -48,6 +48,7 @@ class _Asked(NamedTuple):
 def mark(pieces: Iterable[Piece], bundle: Bundle, rules: StopRules) -> Marks:
     checker, total = Checker(bundle.sources), len(bundle.rows)
     stopper, taking_every_reply = Stopper(rules, total), Stopper(rules, total)
+    left_out: Samples = {}
     marks = Marks(samples=stopper.samples, total=total, stopped=None, trouble=None)
     try:
         for row, exchange in _answered(pieces, bundle.rows):
@@ -58,11 +59,16 @@ def mark(pieces: Iterable[Piece], bundle: Bundle, rules: StopRules) -> Marks:
                 marks["trouble"] = "it would have taken replies that Atlas's client may read in another way"
             if _leads_to_a_stop(row["id"], sample, rules) and not _has_one_reading(row, completion, calls):
                 continue
+            if rules["reference"].get(row["id"], sample).get("mended") and not sample["right"]:
+                left_out[row["id"]] = sample
+                continue
             if stopped := stopper.add(row["id"], sample):
                 marks["stopped"], marks["trouble"] = stopped, None
                 break
     except _Unmarkable as trouble:
         marks["trouble"] = str(trouble)
+    if not marks["stopped"]:
+        marks["samples"] |= left_out
     return marks
 
 

@@ -42,19 +42,19 @@ class Marking:
 
     def stop(self) -> Marks | None:
         """The marks so far, once they settle the draw."""
-        marks = self._marks() if self._marker.poll() == 0 else None
+        marks = self.marks() if self._marker.poll() == 0 else None
         return marks if marks and marks["stopped"] else None
 
     def close(self) -> str | None:
         """Returns what kept the replies from being marked, if anything did."""
         self._relay.close()
         self._end_marker()
-        if marks := self._marks():
+        if marks := self.marks():
             return marks["trouble"] or self._trouble
         last_line = self._log.read_text(errors="replace").strip().rpartition("\n")[2]
         return self._trouble or f"the marking ended with {last_line[:200] or f'code {self._marker.returncode}'}"
 
-    def _marks(self) -> Marks | None:
+    def marks(self) -> Marks | None:
         return cast("Marks | None", read_json(self._folder / MARKS_FILE))
 
     def _copy(self, piece: Piece) -> None:

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 
 from orchestrator.contract.bfcl.archive import BUNDLE_FILE
 from orchestrator.contract.bfcl.subsets import subset_scores
-from orchestrator.contract.files import read_record
+from orchestrator.contract.files import read_record, write_json
 from orchestrator.contract.formats import atlas_record
 from orchestrator.contract.formats.text import uncoloured
 from orchestrator.contract.settings import JobSettings
@@ -111,6 +111,8 @@ class AtlasWorkload(Workload[AtlasSettings]):
             raise Trouble(f"the benchmark did not complete: {record.reason}", tail, retry)
         self._validate(record)
         self.result.metrics, self.result.subsets = record.metrics, record.subsets
+        if self._marking and (marks := self._marking.marks()):
+            write_json(self.attempt.out / atlas_record.RELAYED_FILE, marks["samples"])
         if self._is_bfcl:
             self._keep([path for path, now in self._responses().items() if now != earlier_responses.get(path)])
 
@@ -157,8 +159,6 @@ class AtlasWorkload(Workload[AtlasSettings]):
 
     def _start_marking(self, server_port: int) -> Marking | None:
         rules = self.stop_rules()
-        if not self._is_bfcl or not (rules["reference"] or rules["to_outdo"]):
-            return None
         if not (self.files / BUNDLE_FILE).exists():
             self._note_no_early_stop("BFCL's data did not come with this run")
             return None
@@ -171,7 +171,9 @@ class AtlasWorkload(Workload[AtlasSettings]):
             return None
 
     def _note_no_early_stop(self, trouble: str) -> None:
-        self.result.notes.append(f"the draw could not stop early: {trouble}")
+        rules = self.stop_rules()
+        if self._is_bfcl and (rules["reference"] or rules["to_outdo"]):
+            self.result.notes.append(f"the draw could not stop early: {trouble}")
 
     def _take(self, stop: Marks) -> None:
         samples = stop["samples"]

@@ -26,6 +26,7 @@ _OVERRUN = 16
 # Over 512 tokens, since a cache keeps whole blocks or checkpoints.
 _SHARED_CHARACTERS = 3000
 _SHARES_OF_THE_CONTEXT = {"short": 1 / 16, "middle": 1 / 4, "long": 0.96}
+_ROOM_FOR_A_COPY = 96
 # Of plain English, no tokenizer gives fewer characters to a token than the first, and none more than the second.
 _SAFE_CHARACTERS, _MOST_CHARACTERS = 3, 8
 
@@ -128,11 +129,12 @@ class Series:
         per_token: float = _SAFE_CHARACTERS
         counted = False
         for length, share in _SHARES_OF_THE_CONTEXT.items():
-            probe = probes.recall(length, int((self._context - self._usual) * share * per_token))
+            probe = probes.recall(length, int((self._context - self._usual - _ROOM_FOR_A_COPY) * share * per_token))
             tokens = self._asker.ask(probe, self._usual).tokens("prompt")
             characters = sum(len(message["content"]) for message in probe.messages)
             if tokens * _MOST_CHARACTERS >= characters:
                 per_token, counted = characters / tokens, True
+        self._asker.ask(probes.copy_after(probe), self._usual)
         if not counted:
             self.notes.append("the server does not count a prompt's tokens, so recall stayed well short of the context")
 

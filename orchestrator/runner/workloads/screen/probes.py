@@ -29,6 +29,7 @@ _LINES = {
     "sampled-copy": ("beaver", "helmet", "castle"),
     "stop": ("ostrich", "mirror", "station"),
 }
+_CODE = "73915486"
 STOP = _LINES["stop"][2]
 
 
@@ -163,6 +164,19 @@ def recall(length: str, characters: int) -> Probe:
     gaps = [_filler(int(tenths * tenth), start + place) for place, tenths in enumerate((1, 4, 4, 1))]
     messages = [*lesson, _say("user", _document("ship", wanted, gaps))]
     return Probe(f"recall-{length}", RECALL, messages, needles=_SHIPS[length])
+
+
+def copy_after(long: Probe) -> Probe:
+    """Digits cannot be guessed, so copying them needs exact positions. The prefix cache holds the rest."""
+    example = "The code is 4821."
+    messages = [
+        *long.messages,
+        _say("assistant", "I have read it."),
+        _say("user", f"Repeat this line: {example}"),
+        _say("assistant", example),
+        _say("user", f"Repeat this line: The code is {_CODE}."),
+    ]
+    return Probe("copy-long", RECALL, messages, needles=(_CODE,), brief=True)
 
 
 def _facts(vessel: str, owner: str, cargo: str, port: str) -> list[str]:
