@@ -30,6 +30,7 @@ _LINES = {
     "stop": ("ostrich", "mirror", "station"),
 }
 _CODE = "73915486"
+_EXAMPLES = (("cat", "ball", "garden"), ("dog", "stick", "river"), ("fox", "shoe", "forest"), ("owl", "book", "tower"))
 STOP = _LINES["stop"][2]
 
 
@@ -53,15 +54,16 @@ def _filler(characters: int, start: int = 0) -> str:
     return text.strip()
 
 
-def _copy(name: str, family: str, recalled: int = 3) -> Probe:
-    """One worked example leaves even a weak model no doubt about any token."""
-    line = "The {} took the {} to the {}."
-    example, words = line.format("cat", "ball", "garden"), _LINES[name]
-    messages = [
-        _say("user", f"Repeat this line: {example}"),
-        _say("assistant", example),
-        _say("user", f"Repeat this line: {line.format(*words)}"),
-    ]
+def _copy(name: str, family: str, recalled: int = 3, examples: int = 1) -> Probe:
+    """A worked example leaves even a weak model no doubt about any token."""
+    line, words = "The {} took the {} to the {}.", _LINES[name]
+    messages = []
+    for example in _EXAMPLES[:examples]:
+        messages += [
+            _say("user", f"Repeat this line: {line.format(*example)}"),
+            _say("assistant", line.format(*example)),
+        ]
+    messages.append(_say("user", f"Repeat this line: {line.format(*words)}"))
     foreign = tuple(other[0] for other in _LINES.values() if other != words)
     return Probe(name, family, messages, needles=words[:recalled], foreign=foreign, brief=True)
 
@@ -119,7 +121,8 @@ STREAMED = (
 STORY = Probe("story", "sampling", [_say("user", "Write a long story about anything you like.")], open_ended=True)
 SAMPLED_COPY = _copy("sampled-copy", "sampling")
 STOPPED_COPY = _copy("stop", "limits", recalled=2)
-COPIES = tuple(_copy(name, "concurrency") for name in _LINES if name.startswith("copy-"))
+# Of four lengths, since an engine may have a path of its own for a batch of equal ones.
+COPIES = tuple(_copy(f"copy-{number}", "concurrency", examples=number) for number in range(1, 5))
 
 
 def conversation(characters: int) -> list[Probe]:
