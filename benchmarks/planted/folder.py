@@ -47,7 +47,7 @@ def _jobs(limit: str) -> dict[str, dict[str, Any]]:
     expect = YAML(typ="safe").load(EXAMPLE.parents[1] / "jobs" / f"{DRAW}.yaml")["expect"]
     expect["overall_accuracy"]["min"] = 15
     return {
-        SCREEN: {"kind": "screen", "max_tokens": 64},
+        SCREEN: {"kind": "screen", "max_tokens": 64, "bfcl_samples": 20},
         SPEED: {"kind": "speed", "short": 32, "medium": 128, "long": 512, "max_tokens": 32, "limit": limit},
         # `typical` is a GPU's, so that the jobs run in the order in which they would there.
         DRAW: {"kind": "bfcl", "max_tokens": 64, "typical": "4h", "expect": expect},
