@@ -242,3 +242,11 @@ def test_a_pr_may_mend_a_base_whose_failure_looks_like_the_boxs(lab):
     land(lab, {"fetch.sh": "echo Could not resolve host; exit 1"})
     lab.pull_request(1, {"fetch.sh": "true # mended"})
     assert "since main fails that job" in lab.gate("1").json["reason"]
+
+
+@pytest.mark.parametrize("step", ["build", "job"])
+def test_a_base_that_fails_once_by_chance_is_still_the_control(lab, step):
+    once = 'if [ ! -e code.c ] && mkdir "$LAB/once"; then exit 1; fi'
+    scoring(lab, run=f"{once}; {COPY}" if step == "job" else COPY)["build"] = {"run": once if step == "build" else ":"}
+    lab.pull_request(1, metrics(score=80) | {"code.c": ""})
+    assert blame(lab, "1", expect=1) == "stack"

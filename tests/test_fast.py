@@ -184,3 +184,23 @@ def test_identity_with_a_base_under_its_floor_spares_nothing(lab):
     squash(lab.engine, 210)
     lab.gate("main", "--fast", expect=1)
     assert lab.gate(SAME, "--fast", expect=1).json["blame"] == "base"
+
+
+def test_box_trouble_before_an_early_control_ends_the_gate(lab):
+    lab.only("sparky", jobs=["screen", "bfcl-st995"])["needs"] = {"disk": "9999TB"}
+    assert lab.gate(SAME, expect=3).json["blame"] == "box"
+
+
+def test_a_box_that_breaks_while_the_control_runs_blames_no_pr(lab):
+    target = lab.only("sparky", jobs=["screen", "bfcl-st995"])
+    target["build"]["run"] = f'echo >>{lab.folder}/builds; [ "$(wc -l <{lab.folder}/builds)" -lt 3 ]; ./build.py'
+    assert lab.gate(SAME, expect=3).json["blame"] == "box"
+
+
+def test_a_stored_failure_of_the_full_job_fails_the_fast_gate(lab):
+    lab.only("sparky", jobs=["screen", "speed", "agentic-webserver"])
+    lab.pull_request(305, edited(lab, "spark/agentic.py", "number <= able", "number <= 45"))
+    for flags in ([], ["--fast"]):
+        ran = lab.gate("305", *flags, expect=1)
+        assert "webserver_ok is 45" in ran.json["reason"]
+    assert ran.gate("sparky", "agentic-webserver")["reused"]

@@ -45,6 +45,8 @@ class Job(Section):
     """It can show that a server's outputs are identical to the control's."""
     measures_speed: ClassVar[bool] = False
     """Its limits are so fine that a change of half as much is looked into."""
+    noisy_metrics: ClassVar[list[str]] = []
+    """These blame a PR only if they break their limits twice."""
     metric_labels: ClassVar[dict[str, str]] = {}
 
     # Every other key is a condition of the result: changing it starts a new series.

@@ -28,6 +28,8 @@ class TargetPlan:
     missing_sources: list[str]
     build: StepSpec
     checks: list[StepSpec]
+    replaced: list[StepSpec]
+    """Those in whose place `--fast` runs another job."""
 
 
 def survey_of(settings: Settings, repo: Repo) -> Survey:
@@ -85,11 +87,16 @@ class Planner:
         if options.jobs:
             checks = [check for check in checks if check.job in options.jobs]
         required = target.required or all_required or self._has_a_job_that_no_required_target_has(target, options)
+        replaced = [
+            check_spec(self.config, name, check)
+            for check in checks
+            if options.fast and self.config.jobs[check.job].fast
+        ]
         if options.fast:
             checks = self._faster(checks)
         specs = [check_spec(self.config, name, check) for check in checks]
         missing = self.survey.view(stack.tree, name).missing_sources
-        return TargetPlan(name, target, required, missing, build_spec(name, target), specs)
+        return TargetPlan(name, target, required, missing, build_spec(name, target), specs, replaced)
 
     def _has_a_job_that_no_required_target_has(self, target: Target, options: Options) -> bool:
         """Otherwise the run could pass while the job that it was asked for fails."""

@@ -57,7 +57,7 @@ class LockOrder:
         if not candidate.plan_file.exists() or candidate.plan.early_control != self._run.path.name:
             return None
         standing = Standing(candidate, candidate.plan)
-        return None if any(check.early for check in standing.pending) else standing.end(None)
+        return None if standing.early_steps_are_pending else standing.end(None)
 
     def let_the_control_go(self, control: RunFolder) -> None:
         """Give the box up until it has ended. One that never arrived, or has died, is not waited for."""

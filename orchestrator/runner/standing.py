@@ -23,6 +23,10 @@ class Standing:
         return [check for check in self._plan.checks if check.name not in latest or latest[check.name].retry]
 
     @property
+    def early_steps_are_pending(self) -> bool:
+        return any(check.early for check in self.pending)
+
+    @property
     def work_is_left(self) -> bool:
         built = self._latest.get(BUILD)
         if not built or built.retry:

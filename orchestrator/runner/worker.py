@@ -38,8 +38,9 @@ class Worker:
             if self.plan.task == "doctor":
                 self._examine()
             elif self._is_wanted() and self._standing.work_is_left and not self._settle_from_store():
-                self._hear_the_early_control()
-                if self._standing.work_is_left:
+                if self.plan.early_control:
+                    self._work_around_the_control(RunFolder(self.run.path.with_name(self.plan.early_control)))
+                else:
                     self._build_and_measure()
         except (Ended, OSError) as ended:
             trouble = None if isinstance(ended, Halted) else str(ended)
@@ -71,16 +72,17 @@ class Worker:
                 examine, halt_on(self.run, "cancel")
             )
 
-    def _hear_the_early_control(self) -> None:
+    def _work_around_the_control(self, control: RunFolder) -> None:
         """Do the cheap steps and let their control run, so that a failure there spares the long ones."""
-        if not self.plan.early_control:
-            return
-        if any(check.early for check in self._standing.pending):
+        if self._standing.early_steps_are_pending:
             self._build_and_measure(only_early=True)
+        # One that is still pending has spent its tries, so the gate can have no verdict.
+        if self._standing.early_steps_are_pending or not self._standing.work_is_left:
+            return
+        self._lock_order.let_the_control_go(control)
+        self.plan = held_against(self.plan, control)
         if self._standing.work_is_left:
-            control = RunFolder(self.run.path.with_name(self.plan.early_control))
-            self._lock_order.let_the_control_go(control)
-            self.plan = held_against(self.plan, control)
+            self._build_and_measure()
 
     def _build_and_measure(self, only_early: bool = False) -> None:
         self._lock_order.take_the_box("cancel")

@@ -23,12 +23,12 @@ def waits_for_a_screen(options: Options, stack: Stack, rules: Rules, on_its_prof
     return is_timed_otherwise and any(kind.screens for kind in kinds)
 
 
-def screen_before(cell: Cell) -> Cell | None:
+def screens_before(cell: Cell) -> list[Cell]:
     assert cell.gate
     beside = [other for other in cell.gate.own_cells if (other.target, other.profile) == (cell.target, cell.profile)]
     if not waits_for_a_screen(cell.gate.options, cell.gate.stack, cell.rules, [other.rules for other in beside]):
-        return None
-    return next(other for other in beside if kind_of(other.rules).screens)
+        return []
+    return [other for other in beside if kind_of(other.rules).screens]
 
 
 def spares(cell: Cell, screen: Cell, control: Attempt | None, facts: ReferenceFacts) -> bool:

@@ -45,9 +45,9 @@ def ingest(workspace: Workspace, settings: Settings, run_id: int, name: str, res
         if attempt and not attempt.id:
             attempt.reads_digest = queries.store_blob(session, result.reads) if result.reads else None
             session.add(attempt)
-        # A rebuild after an interruption takes nothing away from a step that has its answer.
+        # A second build in one run takes nothing away from a step that has its answer.
         answered = cell.attempt and cell.attempt.outcome != "trouble"
-        if answered and (not attempt or attempt.outcome == "trouble" or cell.job):
+        if answered and (not attempt or attempt.outcome != "measured" or cell.job):
             return
         cell.attempt, cell.key, cell.reused_by = attempt or cell.attempt, result.key, result.reused_by
         cell.skipped = None if attempt else result.reason

@@ -103,12 +103,12 @@ class _Draft:
             arch=plan.target.arch,
             host=plan.target.host,
             findings=[] if self.request.skip_reason(plan) else likely_findings(self.request, self._results, plan.name),
-            gates=[[spec.job_name, spec.profile_name] for spec in plan.checks],
+            gates=[[spec.job_name, spec.profile_name] for spec in (*plan.checks, *plan.replaced)],
         )
 
     def _add_target(self, plan: TargetPlan) -> None:
         checks = [self._new.own_step(spec, self._references.choose(spec)) for spec in plan.checks]
-        checks = staged(self.request, checks)
+        checks = staged(self.request, checks) + self._known_failures(plan)
         for step in checks:
             self.warnings += [
                 f"{plan.name} {step.spec.job_name} {text}." for text in warnings_about(self.session, step)
@@ -116,6 +116,11 @@ class _Draft:
         for host, steps in place(self.session, self.request.project.config.settings, plan.name, checks).items():
             steps = soonest_failure_first(steps)
             self._add_control(plan, steps, self._new.add_own(plan.name, host, steps))
+
+    def _known_failures(self, plan: TargetPlan) -> list[PlannedStep]:
+        """`--fast` must not pass a tree on which a job that it replaces has failed. The stored result says so again."""
+        steps = [self._new.own_step(spec, self._references.choose(spec)) for spec in plan.replaced]
+        return [step for step in steps if step.likely_reused and step.fails(step.likely_reused)]
 
     def _add_control(self, plan: TargetPlan, steps: list[PlannedStep], serves: Run) -> None:
         """Send it with the stack's own run, so that a box whose controller is away loses no hours."""

@@ -56,22 +56,25 @@ def _has_failed_alike(inquiry: Inquiry, base: Stack) -> bool:
 
 
 def _against_the_stack(inquiry: Inquiry, sound: Stack, control: Attempt) -> Ruling:
-    if _may_have_passed_over(inquiry.ours, control) and not inquiry.earlier_failures and not inquiry.was_settled:
+    # The box may have caused this failure, and recovered just before the control ran.
+    ours = inquiry.ours
+    was_repaired = ours.job is None and not ours.result.lasting and control.box_was_touched_since(ours)
+    if (may_be_chance(ours) or was_repaired) and not inquiry.earlier_failures and not inquiry.was_settled:
         raise AskAgain(afresh=True)
     return blame.on_what_was_added(inquiry, sound)
 
 
-def _may_have_passed_over(ours: Attempt, control: Attempt) -> bool:
-    """Whether the box could have caused this failure, and recovered just before the control ran."""
-    result = ours.result
+def may_be_chance(failure: Attempt) -> bool:
+    """All but a compile error, and a test that is on record as failed."""
+    result = failure.result
     if result.transient:
         return True
-    if ours.job:
+    if failure.job:
         return not result.failed_tests
     is_a_compile_error = all(
         error["line"] and not _MISSING_FILE.search(error["message"]) for error in result.diagnostics
     )
-    return not result.lasting and (control.box_was_touched_since(ours) or not is_a_compile_error)
+    return not result.lasting and not is_a_compile_error
 
 
 def refuse_a_lucky_pass(inquiry: Inquiry) -> None:

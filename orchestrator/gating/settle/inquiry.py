@@ -193,6 +193,19 @@ class Inquiry:
             raise Unanswered(f"its control, {stack.spec}, was not measured; gate it again")
         raise ControlWanted(self, stack, fresh=True)
 
+    def try_once_more(self, stack: Stack, failure: Attempt) -> None:
+        """Returns if this failure of a control is not its first, or cannot be tried again."""
+        attempts = self.attempts_on(stack) if failure.job else self.builds_of(stack)
+        visits = self._visits(stack)
+        if sum(attempt.outcome == "failed" for attempt in attempts) != 1 or any(
+            cell.run and cell.run.trouble for cell in visits
+        ):
+            return
+        if any(cell.run and not cell.run.is_over for cell in visits):
+            raise Waiting(f"waiting for its control, {stack.spec}")
+        if len(visits) < MOST_TRIES:
+            raise ControlWanted(self, stack, fresh=True)
+
     def _visits(self, stack: Stack) -> list[Cell]:
         wanted = ("reference", self.cell.target, self.cell.step, stack.tree)
         return [cell for cell in self.gate.cells if (cell.role, cell.target, cell.step, cell.tree) == wanted]

@@ -10,6 +10,7 @@ from orchestrator.gating.prepare.earlier import State
 from orchestrator.gating.prepare.references import withheld
 from orchestrator.gating.prepare.support import supports
 from orchestrator.gating.settle import alternating, blame
+from orchestrator.gating.settle.failures import may_be_chance
 from orchestrator.gating.settle.inquiry import AskAgain, Inquiry, Unanswered
 from orchestrator.kinds import kind_of
 from orchestrator.source.stack.model import Stack
@@ -62,6 +63,15 @@ def _held_against(inquiry: Inquiry, stack: Stack, how: str) -> Ruling:
     control = inquiry.result_of(stack, fresh=bool(stored))
     if stored and control.result.stopped == "outlasted":
         return _shortfall(inquiry, stack, stored[0])
+    # Giving the control up would leave the stack to its absolute limits.
+    is_cheap = control.job is None or not inquiry.takes_hours
+    if (
+        control.outcome == "failed"
+        and is_cheap
+        and may_be_chance(control)
+        and not inquiry.passed_before(stack, control)
+    ):
+        inquiry.try_once_more(stack, control)
     if control.job is None or not control.whole:
         raise NoControl(control)
     if not control.is_reference_for(inquiry.cell.expect):
@@ -103,6 +113,9 @@ def _needs_a_second_try(inquiry: Inquiry, control: Attempt) -> bool:
         return [each for each in inquiry.valid_results(inquiry.gate.stack) if _is_slow(inquiry, each, control)] == [
             ours
         ]
+    noisy = kind_of(inquiry.cell.rules).noisy_metrics
+    if noisy and not inquiry.falls_apart_from(noisy, control):
+        return inquiry.times_asked == 1
     has_changed = control.order > ours.order and control.box_was_touched_since(ours)
     return inquiry.times_asked == 1 and (has_changed or (inquiry.was_reused and not inquiry.takes_hours))
 

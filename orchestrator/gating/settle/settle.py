@@ -219,10 +219,10 @@ class _Round:
                 self._ask_again(cell)
 
     def _is_wanted(self, cell: Cell) -> bool:
-        screen = fast.screen_before(cell)
-        if not screen:
-            return True
-        return "waiting" not in self._ruling_on(screen) and not fast.spares(cell, screen, *self._control_of(screen))
+        screens = fast.screens_before(cell)
+        if any("waiting" in self._ruling_on(screen) for screen in screens):
+            return False
+        return not (screens and all(fast.spares(cell, screen, *self._control_of(screen)) for screen in screens))
 
     def _stands_in_the_way(self, cell: Cell) -> bool:
         """Whether it has failed, is likely to, or is being tried again."""

@@ -23,6 +23,7 @@ class ScreenJob(Job):
 
     uses_context = True
     screens = True
+    noisy_metrics = ["memory_growth_mib"]
     keys_that_decide_validity = Job.keys_that_decide_validity | {"request_timeout"}
 
     def conditions(self) -> dict[str, object]:
