@@ -27,7 +27,7 @@ def complaints(kind, text):
 def test_the_committed_schema_is_current(kind):
     Draft7Validator.check_schema(json.loads(schema_text(kind)))
     assert (ROOT / f"schemas/{kind}.json").read_text() == schema_text(kind), (
-        f"train schema {kind} > schemas/{kind}.json"
+        "run python -m orchestrator.commands.setup.json_schemas"
     )
 
 

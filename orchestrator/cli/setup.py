@@ -81,6 +81,6 @@ def schema(
     _verbose: Verbose = False,
 ) -> None:
     """Print the JSON Schema of targets.yaml, of a job file, or of a gate's report."""
-    from orchestrator.commands.setup.json_schemas import schema_text
+    from orchestrator.resources import SHIPPED
 
-    print(schema_text(kind), end="")
+    print((SHIPPED / f"schemas/{kind}.json").read_text(), end="")

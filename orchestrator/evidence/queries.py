@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from sqlalchemy import ColumnElement, func, or_, select
 from sqlalchemy.dialects.sqlite import insert
-from sqlalchemy.orm import Session, contains_eager, joinedload
+from sqlalchemy.orm import Session, contains_eager, defer, joinedload
 
 from orchestrator.contract import limits
 from orchestrator.contract.files import digest
@@ -140,7 +140,9 @@ def cells_but_for_kernels(session: Session, kernel_free_key: str) -> Sequence[Ce
 
 
 def _answered(session: Session, *conditions: ColumnElement[bool]) -> Sequence[Cell]:
-    query = select(Cell).join(Cell.attempt).options(contains_eager(Cell.attempt))
+    # Each reuse adds a cell, and of most only the tree and the ruling are read.
+    large = (Cell.conditions, Cell.rules, Cell.hardware, Cell.diagnostics, Cell.reference_facts, Cell.drift)
+    query = select(Cell).join(Cell.attempt).options(contains_eager(Cell.attempt), *map(defer, large))
     query = query.where(*conditions, Cell.key.is_not(None), Attempt.outcome.in_(_CONCLUSIVE))
     return session.scalars(query.order_by(Cell.id.desc()).limit(_RECENT)).all()
 

@@ -6,7 +6,6 @@ from functools import cached_property
 from orchestrator.config.load import Config
 from orchestrator.contract.files import digest
 from orchestrator.errors import UsageError
-from orchestrator.evidence.columns import StoredFinding
 from orchestrator.gating.workspace import Workspace
 from orchestrator.plan.options import Options
 from orchestrator.plan.planner import Planner, TargetPlan, check_jobs, chosen_targets
@@ -87,12 +86,6 @@ class GateRequest:
         elif self.options.fast:
             words.append("fast")
         return words
-
-    def findings(self, target: str) -> list[StoredFinding]:
-        return [
-            StoredFinding(rule=it.rule, file=it.file, line=it.line, via=it.via, message=it.message)
-            for it in self.project.planner.findings(self.stack, target)
-        ]
 
     def skip_reason(self, plan: TargetPlan) -> str | None:
         if self.stack.conflicts:

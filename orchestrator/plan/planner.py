@@ -1,7 +1,6 @@
 """Turn a stack and the configuration into steps, each with the key that its result is stored under."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 from orchestrator.config.load import Config, merged_limits
 from orchestrator.contract.files import digest
@@ -15,9 +14,6 @@ from orchestrator.schema.yamlfile import nearest
 from orchestrator.source.git import Repo, TreeId
 from orchestrator.source.reach import Scope, Survey
 from orchestrator.source.stack.model import Stack
-
-if TYPE_CHECKING:
-    from orchestrator.source.findings import Finding
 
 
 @dataclass(frozen=True)
@@ -74,12 +70,6 @@ class Planner:
         if not objects or not spec.job:
             return ""
         return digest(spec.series, spec.validity, objects, self.survey.view(tree, spec.target).digest_without_kernels)
-
-    def findings(self, stack: Stack, target: str) -> list["Finding"]:
-        from orchestrator.source.findings import find
-
-        rules = sorted((self.config.folder / "rules").glob("*.toml"))
-        return find(self.survey, stack.base_tree, stack.tree, target, rules)
 
     def _target(self, name: str, stack: Stack, options: Options, all_required: bool) -> TargetPlan:
         target = self.target(name)

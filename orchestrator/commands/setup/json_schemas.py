@@ -1,4 +1,4 @@
-"""The published JSON Schemas."""
+"""Writes the published JSON Schemas: `python -m orchestrator.commands.setup.json_schemas`."""
 
 import json
 from functools import reduce
@@ -9,6 +9,9 @@ from pydantic import TypeAdapter
 from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
 from pydantic_core import core_schema
 
+from orchestrator.kinds import KINDS
+from orchestrator.report.model import Report
+from orchestrator.resources import SHIPPED
 from orchestrator.schema import values
 from orchestrator.schema.settings import Settings
 
@@ -20,13 +23,9 @@ def schema_text(name: str) -> str:
     if name == "targets":
         title, body = "train's targets.yaml", Settings.model_json_schema(schema_generator=_AsWritten)
     elif name == "job":
-        from orchestrator.kinds import KINDS
-
         any_job: TypeAdapter[object] = TypeAdapter(reduce(or_, KINDS.values()))
         title, body = "A train job", any_job.json_schema(schema_generator=_AsWritten)
     else:
-        from orchestrator.report.model import Report
-
         title, body = "The report of a gate", Report.model_json_schema(mode="serialization")
     return json.dumps({"$schema": _DRAFT, **body, "title": title}, indent=2) + "\n"
 
@@ -60,3 +59,8 @@ class _AsWritten(GenerateJsonSchema):
         if "examples" in described and (amount := described.get("default")) is not None:
             described["default"] = f"{amount:g}s" if described["examples"][0][-1] == "s" else f"{amount / 1e6:g}MB"
         return described
+
+
+if __name__ == "__main__":
+    for kind in ("targets", "job", "report"):
+        (SHIPPED / f"schemas/{kind}.json").write_text(schema_text(kind))

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cache, cached_property, lru_cache
 
 from sqlalchemy.orm import Session
 
@@ -141,8 +141,7 @@ class Earlier:
     @cached_property
     def _history(self) -> list[list[str]]:
         """The commit and tree of each ancestor of the base, newest first."""
-        log = self._repo.text("log", "--date-order", "--format=%H %T", f"-{_ANCESTORS_SEARCHED}", self._stack.base)
-        return [line.split() for line in log.splitlines()]
+        return _history_of(self._repo, self._stack.base)
 
     @cached_property
     def _ages_of_trees(self) -> dict[str, list[int]]:
@@ -154,6 +153,12 @@ class Earlier:
     @cached_property
     def _ages(self) -> dict[str, int]:
         return {name: age for age, names in reversed(list(enumerate(self._history))) for name in names}
+
+
+@lru_cache(maxsize=2)
+def _history_of(repo: Repo, commit: CommitId) -> list[list[str]]:
+    log = repo.text("log", "--date-order", "--format=%H %T", f"-{_ANCESTORS_SEARCHED}", commit)
+    return [line.split() for line in log.splitlines()]
 
 
 def has_passed(cell: Cell) -> bool:

@@ -19,7 +19,6 @@ from orchestrator.gating.prepare.planned_step import PlannedStep
 from orchestrator.gating.prepare.stored_results import Match
 from orchestrator.plan.shell_lines import strict
 from orchestrator.plan.step_spec import StepSpec
-from orchestrator.report.templates import plain_template
 from orchestrator.schema.settings import Target
 from orchestrator.source.stack import submodules
 from orchestrator.source.stack.mirror import Mirror
@@ -37,7 +36,6 @@ def sources_for(mirror: Mirror, stack: Stack) -> list[Source]:
 
 def bare_plan(config: Config, name: str, target: Target, purpose: str, sources: list[Source]) -> Plan:
     """A plan with no step but an unkeyed build."""
-    template = target.launcher_traits.script_template
     settings = cast(TargetSettings, target.model_dump(mode="json", exclude={"checks"}))
     settings["build"]["run"] = strict(target.build.run)
     return Plan(
@@ -49,8 +47,16 @@ def bare_plan(config: Config, name: str, target: Target, purpose: str, sources: 
         build=Step(BUILD),
         checks=[],
         key_variables=sorted({each.api_key_env for each in config.settings.profiles.values() if each.api_key_env}),
-        launch_script=plain_template(config.folder, template).render(options=target.sbatch) if template else "",
+        launch_script=_launch_script(config, target),
     )
+
+
+def _launch_script(config: Config, target: Target) -> str:
+    if not (template := target.launcher_traits.script_template):
+        return ""
+    from orchestrator.report.templates import plain_template
+
+    return plain_template(config.folder, template).render(options=target.sbatch)
 
 
 def bare_step(name: str, spec: StepSpec) -> Step:

@@ -82,7 +82,7 @@ def preview(request: GateRequest) -> Preview:
 
 def likely_findings(request: GateRequest, results: StoredResults, target: str) -> list[StoredFinding]:
     """Those in files that the target's latest build read, or that are new since."""
-    findings = request.findings(target)
+    findings = results.findings_cache.findings(request.stack, target)
     build = queries.newest_cell(results.session, target, None, None) if findings else None
     return results.compiled_only(findings, build, request.stack.tree)
 

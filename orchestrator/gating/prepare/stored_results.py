@@ -2,13 +2,14 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, cached_property
 
 from sqlalchemy.orm import Session
 
 from orchestrator.evidence import queries
 from orchestrator.evidence.columns import Ruling, StoredFinding
 from orchestrator.evidence.models import Attempt, Cell
+from orchestrator.gating.prepare.findings_cache import FindingsCache
 from orchestrator.gating.prepare.fit import Fit, Fitter
 from orchestrator.plan.conditions import differences
 from orchestrator.plan.planner import Planner
@@ -41,6 +42,10 @@ class StoredResults:
         self.session, self.planner = session, planner
         self.fitter = Fitter(session, planner.survey)
         self._answered = cache(lambda key: _by_attempt(queries.answered_cells(session, key)))
+
+    @cached_property
+    def findings_cache(self) -> FindingsCache:
+        return FindingsCache(self.planner.config, self.planner.survey)
 
     def by_sources(self, source_key: str, tree: TreeId) -> Iterator[Match]:
         """Each attempt at this key, newest first, whether or not it fits."""
