@@ -25,7 +25,7 @@ def test_it_tells_the_story_in_a_new_folder(tmp_path):
     assert "__float2bfloat16_rn" in plan and "pdl.cuh" in plan
     assert "strix does not build" in broken
     assert "PASS" in fixed and "84.42 / 75.22" in fixed
-    assert "45 sound" in fixed and "tok/s" in fixed and "the outputs differ" in caught
+    assert "46 sound" in fixed and "tok/s" in fixed and "the outputs differ" in caught
     assert "reused" in reused and ", measured" not in reused
     assert "FAIL" in caught and "81.01 / 71.58" in caught and "cd train-demo-2\n" in caught
     assert [*(here / "train-demo").iterdir(), *home.iterdir()] == []
