@@ -63,7 +63,7 @@ def _judge_cells(gate: Gate) -> dict[int, Judgement]:
         screens = fast.screens_before(cell) if cell.skipped else []
         spare = [fast.spares(cell, each, each.reference, each.reference_facts) for each in screens]
         if screens and all(spare) and all(judged[each.id].status == "pass" for each in screens):
-            judged[cell.id] = Judgement("skipped", f"the outputs of {screens[0].label} are identical", spared=True)
+            judged[cell.id] = Judgement("skipped", f"not needed, since {screens[0].label} is identical", spared=True)
     for cell in gate.cells:
         if cell.job and not cell.attempt and cell.run_id and builds[cell.run_id].status == "fail":
             judged[cell.id] = Judgement("skipped", f"{cell.target} does not build")
@@ -134,7 +134,7 @@ def _weaker_evidence(checks: list[Cell], judged: dict[int, Judgement]) -> list[s
                 "the errors that the server logs as it starts"
             )
         if kind_of(cell.rules).screens and not cell.reference:
-            unjudged.setdefault((cell.target, judgement.because), []).append("the screen's replies")
+            unjudged.setdefault((cell.target, judgement.because), []).insert(0, "the screen's replies")
         if judgement.unjudged:
             unjudged.setdefault((cell.target, judgement.because), []).extend(judgement.unjudged)
         if cell.reference and facts.get("only_supports"):
