@@ -131,7 +131,7 @@ class Series:
         for length, share in _SHARES_OF_THE_CONTEXT.items():
             probe = probes.recall(length, int((self._context - self._usual - _ROOM_FOR_A_COPY) * share * per_token))
             tokens = self._asker.ask(probe, self._usual).tokens("prompt")
-            characters = sum(len(message["content"]) for message in probe.messages)
+            characters = sum(len(str(message["content"])) for message in probe.messages)
             if tokens * _MOST_CHARACTERS >= characters:
                 per_token, counted = characters / tokens, True
         self._asker.ask(probes.copy_after(probe), self._usual)

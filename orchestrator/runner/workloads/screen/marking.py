@@ -8,6 +8,7 @@ from __future__ import annotations
 import json
 import re
 import unicodedata
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -30,7 +31,7 @@ class Probe:
 
     name: str
     family: str
-    messages: list[dict[str, Any]]
+    messages: Sequence[Mapping[str, object]]
     tools: list[Any] = field(default_factory=list)
     needles: tuple[str, ...] = ()
     """Words that the reply must recall; in the arguments, if it `wants_call`."""

@@ -4,11 +4,10 @@ from __future__ import annotations
 
 import json
 from itertools import count
-from typing import Any
 
 from orchestrator.runner.workloads.screen.marking import Probe
 
-Message = dict[str, Any]
+Message = dict[str, object]
 
 CONVERSATION, RECALL = "conversation", "recall"
 
@@ -160,7 +159,7 @@ def recall(length: str, characters: int) -> Probe:
         _say("user", _document("truck", example, ["", _filler(60), _filler(60, 1), ""])),
         _say("assistant", "\n".join(example)),
     ]
-    fixed = len(_document("ship", wanted, ["."] * 4)) + sum(len(message["content"]) for message in lesson)
+    fixed = len(_document("ship", wanted, ["."] * 4)) + sum(len(str(message["content"])) for message in lesson)
     tenth = max(characters - fixed, 0) / 10
     # Each length starts at another sentence, so that none finds much of itself in the cache.
     start = list(_SHIPS).index(length)
