@@ -15,7 +15,9 @@ pytestmark = pytest.mark.heavy
 
 
 def test_a_short_draw_on_a_real_model(lab):
-    serve_a_real_model(lab, floor=5, non_live_pct=2, live_pct=0.1, hallucination_pct=0.1, subset_floor=0)
+    serve_a_real_model(
+        lab, floor=5, early_pass="identical", non_live_pct=2, live_pct=0.1, hallucination_pct=0.1, subset_floor=0
+    )
     whole = lab.gate("main").gate("sparky", "bfcl-paired")
     assert whole["n"] == 29
 

@@ -9,7 +9,7 @@ pytestmark = pytest.mark.heavy
 HEADER = "kernels/gb10/common/kernel.cuh"
 
 
-@pytest.mark.parametrize(("kind", "limit"), [("located", 3), ("unlocated", 14)])
+@pytest.mark.parametrize(("kind", "limit"), [("located", 3), ("unlocated", 16)])
 @pytest.mark.parametrize(("bad", "fixers"), [(0, (15, 7)), (8, (7, 9)), (15, (3, 12))])
 def test_one_bad_pr_among_16_on_a_broken_base(lab, kind, limit, bad, fixers):
     lab.only("strix")

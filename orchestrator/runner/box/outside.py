@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import glob
 import os
 import re
 from collections.abc import Iterable, Mapping
@@ -43,7 +44,10 @@ def installed_software(environment: Mapping[str, str]) -> dict[str, str]:
     """Changes when a package or a tool is installed, which may mend a failure."""
     tools = environment.get("PATH", "").split(":")
     prefixes = [*(Path(folder).parent for folder in tools), Path(environment.get("HOME", "/"), ".local")]
-    packages = [str(path) for prefix in set(prefixes) for path in prefix.glob("lib/python3*/*-packages")]
+    # Unlike `Path.glob`, this passes over a folder that it may not read.
+    packages = [
+        path for prefix in set(prefixes) for path in glob.glob(f"{glob.escape(str(prefix))}/lib/python3*/*-packages")
+    ]
     places = [*tools, *packages, *environment.get("LD_LIBRARY_PATH", "").split(":"), *_PACKAGE_DATABASES]
     return fingerprints(f"{place}{_ITSELF}" for place in places if os.path.isabs(place))
 
