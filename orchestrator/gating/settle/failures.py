@@ -13,6 +13,10 @@ _MISSING_FILE = re.compile(r"No such file|not found|cannot open")
 
 def rule_on_failure(inquiry: Inquiry) -> Ruling:
     base, ours = inquiry.base, inquiry.ours
+    # Its control may have run before the box broke, too.
+    before = inquiry.passed_before(inquiry.gate.stack, ours)
+    if before and before.run and before.run.gate is inquiry.gate and before.shares_host_with(ours):
+        return blame.on_the_box(inquiry, inquiry.gate.stack.spec, before, ours)
     control = _outcome_of(inquiry, base)
     if control.outcome == "measured":
         if _has_failed_alike(inquiry, base):
